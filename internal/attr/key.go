@@ -1,0 +1,62 @@
+package attr
+
+import (
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A key is a hash of its partition attributes followed by each attribute in
+// turn. An attribute is its payload, with 0x00 written as 0x01 0x01 and 0x01
+// as 0x01 0x02, and then 0x00. So distinct tuples have distinct keys, and the
+// keys of one partition key are adjacent and sort as their tuples do.
+
+// HashSize is the number of hash bytes that start a key.
+const HashSize = 4
+
+// AppendPartitionKey starts a key with its hash and partition attributes.
+func AppendPartitionKey(dst []byte, values ...Value) []byte {
+	start := len(dst)
+	dst = append(dst, make([]byte, HashSize)...)
+	for _, v := range values {
+		dst = AppendKey(dst, v)
+	}
+	binary.BigEndian.PutUint32(dst[start:], uint32(xxhash.Sum64(dst[start+HashSize:])>>32))
+	return dst
+}
+
+// AppendKey appends one attribute to a key.
+func AppendKey(dst []byte, v Value) []byte { return append(AppendKeyPrefix(dst, v), 0) }
+
+// AppendKeyPrefix appends the bytes that start the key form of exactly those
+// strings or binaries that begin with v.
+func AppendKeyPrefix(dst []byte, v Value) []byte {
+	from := 0
+	for i := range len(v.data) {
+		if b := v.data[i]; b <= 1 {
+			dst = append(append(dst, v.data[from:i]...), 1, b+1)
+			from = i + 1
+		}
+	}
+	return append(dst, v.data[from:]...)
+}
+
+// PrefixEnd returns the least key above all that start with prefix, or "" if
+// there is none.
+func PrefixEnd(prefix string) string {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] != 0xff {
+			return prefix[:i] + string([]byte{prefix[i] + 1})
+		}
+	}
+	return ""
+}
+
+// SegmentStart returns the least key of one of total equal ranges of the hash.
+// For segment total, the end of the last, it is "".
+func SegmentStart(segment, total int) string {
+	if segment >= total {
+		return ""
+	}
+	return string(binary.BigEndian.AppendUint32(nil, uint32(uint64(segment)<<32/uint64(total))))
+}
