@@ -103,7 +103,9 @@ func (c *Codec) decodeList(av attr.Value, v reflect.Value) *Error {
 	}
 	i := 0
 	for elem := range av.Elements() {
-		if err := c.elem.decode(elem, v.Index(i)); err != nil {
+		if c.elem.op == opString && elem.Kind() == attr.KindString {
+			v.Index(i).SetString(elem.Data())
+		} else if err := c.elem.decode(elem, v.Index(i)); err != nil {
 			return err.at(i)
 		}
 		i++

@@ -170,8 +170,11 @@ func (e *encoder) container(dst []byte, c *Codec, v reflect.Value) (_ []byte, er
 }
 
 func (e *encoder) elements(dst []byte, c *Codec, v reflect.Value) (_ []byte, err *Error) {
+	plain := c.elem.op == opString && c.elem.opts == options{}
 	for i := range v.Len() {
-		if dst, err = e.field(dst, c.elem, v.Index(i)); err != nil {
+		if plain {
+			dst = attr.Append(dst, attr.String(v.Index(i).String()))
+		} else if dst, err = e.field(dst, c.elem, v.Index(i)); err != nil {
 			return nil, err.at(i)
 		}
 	}
@@ -188,16 +191,21 @@ func (e *encoder) structFields(dst []byte, c *Codec, v reflect.Value) (_ []byte,
 			dst = attr.AppendInt(dst, v.Field(f.index[0]).Int())
 		case opBool:
 			dst = attr.Append(dst, attr.Bool(v.Field(f.index[0]).Bool()))
+		case opFloat64:
+			dst, err = f.Codec.appendNumber(dst, v.Field(f.index[0]))
+		case opTime:
+			dst, err = f.Codec.appendTime(dst, v.Field(f.index[0]))
 		default:
 			start := len(dst)
 			if fv, ok := f.Of(v); ok {
-				if dst, err = e.field(dst, f.Codec, fv); err != nil {
-					return nil, err.in(f.Name)
-				}
+				dst, err = e.field(dst, f.Codec, fv)
 			}
 			if len(dst) == start {
 				dst = dst[:start-len(f.prefix)]
 			}
+		}
+		if err != nil {
+			return nil, err.in(f.Name)
 		}
 	}
 	return dst, nil
