@@ -131,7 +131,10 @@ func (s *scope) arithmetic(o *Operand) (attr.Value, error) {
 func (s *scope) appendElements(dst []byte, o *Operand) ([]byte, error) {
 	if o = s.choose(o); o.Form != FormListAppend {
 		list, err := s.evalAs(attr.KindList, FormListAppend, o)
-		return append(dst, list.Data()...), err
+		if err != nil {
+			return nil, err
+		}
+		return checkGrowth(append(dst, list.Data()...))
 	}
 	dst, err := s.appendElements(dst, &o.Args[0])
 	if err != nil {

@@ -148,63 +148,69 @@ func (c *Condition) Match(it attr.Item) bool {
 	return !decisive
 }
 
+// test evaluates a condition that has operands. It makes each size itself, and
+// keeps it apart from the value measured, so that the number stays on the stack.
 func (c *Condition) test(it attr.Item) bool {
-	subject, rest := c.Operands[0].read(it), c.Operands[1:]
-	if c.Operands[0].Form == FormSize {
-		subject = attr.ValueFromEncoding(string(appendSize(make([]byte, 0, 16), subject)))
+	first, measured := c.Operands[0].read(it)
+	if c.Op == Exists || c.Op == NotExists {
+		return first.Exists() == (c.Op == Exists)
 	}
-	switch c.Op {
-	case Exists, NotExists:
-		return subject.Exists() == (c.Op == Exists)
-	case Between:
-		return holds(subject, GreaterOrEqual, &rest[0], it) && holds(subject, LessOrEqual, &rest[1], it)
-	case In:
-		for i := range rest {
-			if holds(subject, Equal, &rest[i], it) {
+	a := first
+	if measured {
+		a = attr.ValueFromEncoding(string(appendSize(make([]byte, 0, 16), first)))
+	}
+	for i := 1; i < len(c.Operands); i++ {
+		other, measure := c.Operands[i].read(it)
+		b := other
+		if measure {
+			b = attr.ValueFromEncoding(string(appendSize(make([]byte, 0, 16), other)))
+		}
+		switch c.Op {
+		case In:
+			if holds(a, Equal, b) {
 				return true
 			}
+		case Between:
+			if i == 1 && !holds(b, LessOrEqual, a) || i == 2 && !holds(a, LessOrEqual, b) {
+				return false
+			}
+		case Contains:
+			return !measured && contains(first, b)
+		default:
+			return holds(a, c.Op, b)
 		}
-		return false
-	default:
-		return holds(subject, c.Op, &rest[0], it)
 	}
+	return c.Op == Between
 }
 
 // read returns the value of a condition's operand or, for a size, the value to
-// measure. The caller measures it, so that the number stays in its stack frame.
-func (o *Operand) read(it attr.Item) attr.Value {
-	if o.Form == FormSize {
+// measure.
+func (o *Operand) read(it attr.Item) (v attr.Value, measure bool) {
+	if measure = o.Form == FormSize; measure {
 		o = &o.Args[0]
 	}
 	if o.Form == FormAttr {
-		return o.Path.Get(it)
+		return o.Path.Get(it), measure
 	}
-	return o.Value
+	return o.Value, measure
 }
 
-// holds applies an operator of two operands.
-func holds(a attr.Value, op Op, operand *Operand, it attr.Item) bool {
-	b := operand.read(it)
-	if operand.Form == FormSize {
-		b = attr.ValueFromEncoding(string(appendSize(make([]byte, 0, 16), b)))
-	}
+func holds(a attr.Value, op Op, b attr.Value) bool {
 	switch op {
 	case Equal, NotEqual:
 		return (a.Exists() && a == b) == (op == Equal)
 	case BeginsWith:
 		return a.Kind() == b.Kind() && texts.has(a.Kind()) && strings.HasPrefix(a.Data(), b.Data())
-	case Contains:
-		return contains(a, b)
 	case HasType:
 		return a.Exists() && a.Kind().Code() == b.Data()
 	}
 	if a.Kind() != b.Kind() || !a.Kind().Ordered() {
 		return false
 	}
-	switch order := attr.Compare(a, b); {
-	case order < 0:
+	switch { // as attr.Compare, which would move a size to the heap
+	case a.Data() < b.Data():
 		return op == Less || op == LessOrEqual
-	case order > 0:
+	case a.Data() > b.Data():
 		return op == Greater || op == GreaterOrEqual
 	default:
 		return op == LessOrEqual || op == GreaterOrEqual

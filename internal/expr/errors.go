@@ -40,6 +40,7 @@ const (
 	MissingOperand // Path
 	StoredType     // Operator, Path, Kind
 	InvalidPath    // Path: its parent is absent or of the wrong kind
+	TooLarge       // the result is already far past the size of an item
 )
 
 // Error reports an expression that is wrong, or that does not fit an item.
@@ -79,6 +80,8 @@ func (e *Error) Limit() int64 {
 		return attr.MaxDepth
 	case IndexRange:
 		return MaxIndex
+	case TooLarge:
+		return maxItemSize
 	default:
 		return 0
 	}
@@ -153,6 +156,8 @@ func (e *Error) cause() string {
 		return fmt.Sprintf("the paths %q and %q take one value for both a map and a list", e.Path, e.Other)
 	case MissingOperand:
 		return fmt.Sprintf("the update reads %q, which the item does not have", e.Path)
+	case TooLarge:
+		return fmt.Sprintf("the updated item exceeds the limit of %d bytes", maxItemSize)
 	case StoredType:
 		return fmt.Sprintf("%s cannot take %s, which is what it finds for %q", e.Operator, describe(e.Kind), e.Path)
 	default:

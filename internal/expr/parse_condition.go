@@ -58,8 +58,7 @@ func (s *scanner) atSubject() bool {
 	case ahead.is("IN"):
 		return ahead.atCall()
 	case ahead.is("BETWEEN"):
-		after := ahead.peek()
-		return !after.atRelation() && after.token != '.' && after.token != '['
+		return !ahead.atSubject()
 	default:
 		return ahead.token == tokenComparator || ahead.token == '.' || ahead.token == '['
 	}
@@ -71,10 +70,13 @@ func (s *scanner) parensAreSubject() bool {
 	return after.atRelation()
 }
 
-func testNamed(function string) (Op, bool) {
-	for op := BeginsWith; op <= HasType; op++ {
-		if function == op.String() {
-			return op, true
+// testCall reports whether the token starts a call of a function that is a test.
+func (s *scanner) testCall() (Op, bool) {
+	if s.atCall() {
+		for op := BeginsWith; op <= HasType; op++ {
+			if s.spelling() == op.String() {
+				return op, true
+			}
 		}
 	}
 	return 0, false
@@ -88,7 +90,7 @@ func (p *parser) test() *Condition {
 	})
 	c, start := &node.Condition, p.start
 	c.Operands = node.operands[:0]
-	if op, ok := testNamed(p.spelling()); ok && p.atCall() && !p.parensAreSubject() {
+	if op, ok := p.testCall(); ok && !p.parensAreSubject() {
 		p.operator()
 		c.Op, c.Operands = op, p.operands(c.Operands)
 	} else {

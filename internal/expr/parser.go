@@ -207,7 +207,7 @@ func (p *parser) function() Form {
 			fault = ForeignFunction
 		}
 	}
-	if _, ok := testNamed(name); ok && p.inUpdate {
+	if _, ok := p.testCall(); ok && p.inUpdate {
 		fault = ForeignFunction
 	} else if ok {
 		fault = MisusedFunction

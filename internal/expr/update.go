@@ -41,6 +41,20 @@ type Update []Action
 // fewPaths is how many paths are sorted without allocating.
 const fewPaths = 16
 
+// A short update can copy a large value hundreds of times, so Apply gives up at
+// a length that the encoding of no storable item reaches.
+const (
+	maxItemSize = 400 << 10
+	maxEncoded  = 8 * maxItemSize
+)
+
+func checkGrowth(buf []byte) ([]byte, error) {
+	if len(buf) > maxEncoded {
+		return nil, &Error{Fault: TooLarge}
+	}
+	return buf, nil
+}
+
 func (u Update) sort(order []int) ([]int, *Error) {
 	return sortPaths(order, len(u), func(i int) Path { return u[i].Path })
 }
@@ -134,7 +148,7 @@ func (e *editor) value(dst []byte, current attr.Value, order []int, depth int) (
 		if err != nil || !v.Exists() {
 			return dst, err
 		}
-		return attr.Append(dst, v), nil
+		return checkGrowth(attr.Append(dst, v))
 	}
 	dst, start := attr.Begin(dst, current.Kind())
 	switch byName := a.Path.Steps[depth].Name != ""; {
