@@ -1,0 +1,236 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"go.etcd.io/bbolt"
+)
+
+// Progress is told how many entries a long job has done, of about how many.
+// It is called with no lock held.
+type Progress func(done, total int64)
+
+// A mirror is a file that is being made equal to the store's own.
+//
+// Copying under one bbolt transaction would block every commit that needs a
+// remap, and with it every reader and writer. So the file is copied in short
+// steps between checkpoints, and each checkpoint writes to the mirror too.
+type mirror struct {
+	*file
+	err error
+}
+
+// mirror repeats a write to the file on each mirror.
+func (d *disk) mirror(write func(*bbolt.Tx) error) {
+	for _, m := range d.mirrors {
+		if m.err == nil {
+			m.err = m.update(write)
+		}
+	}
+}
+
+// Backup writes one consistent moment of the store, no earlier than the call,
+// to a new database file. Writes go on meanwhile.
+func (s *Store) Backup(ctx context.Context, path string, progress Progress) error {
+	if s.closed.Load() {
+		return ErrClosed
+	}
+	d := s.disk
+	if d == nil {
+		return createFile(path, OS{}, func(f *file) error { return s.Fork().save(ctx, f, progress) })
+	}
+	return createFile(path, d.FS, func(f *file) error {
+		if d.ReadOnly {
+			return s.save(ctx, f, progress)
+		}
+		return d.copyTo(ctx, f, progress, func() error { return f.writeState(state{position: d.state.position}) })
+	})
+}
+
+// Fork returns an independent copy of a store in memory. The two share their
+// data until either changes it.
+func (s *Store) Fork() *Store {
+	fork := NewMemory()
+	s.Still(func() {
+		for _, space := range s.allSpaces() {
+			twin := fork.Space(space.id, space.readByKey.Load())
+			twin.count.Store(space.count.Load())
+			twin.size.Store(space.size.Load())
+			for i := range space.partitions {
+				p := &space.partitions[i]
+				p.Lock()
+				twin.partitions[i].active = p.active.Clone()
+				p.Unlock()
+			}
+		}
+	})
+	return fork
+}
+
+// save writes a store that nothing is changing to an empty file.
+func (s *Store) save(ctx context.Context, to *file, progress Progress) error {
+	spaces := slices.DeleteFunc(s.allSpaces(), func(space *Space) bool { return space.dropped.Load() })
+	st := state{tallies: map[SpaceID]Tally{}}
+	for _, space := range spaces {
+		st.tallies[space.id] = space.Tally()
+	}
+	err := copySpaces(ctx, st, progress, to, func(id SpaceID, span Span, b *batch) error {
+		if err := s.Space(id, false).Scan(span, func(e Entry) bool { b.add(id, e); return !b.full() }); err != nil {
+			return err
+		}
+		return b.flush()
+	})
+	if err != nil {
+		return err
+	}
+	return to.writeState(st)
+}
+
+// copySpaces copies the spaces in st. Each call of step adds a batch's worth of
+// the entries in span, and flushes it.
+func copySpaces(ctx context.Context, st state, progress Progress, to *file, step func(SpaceID, Span, *batch) error) error {
+	var done, total int64
+	for _, tally := range st.tallies {
+		total += tally.Count
+	}
+	var last string
+	b := batch{dense: true, commit: func(b *batch) error {
+		done, last = done+int64(len(b.entries)), string(b.entries[len(b.entries)-1].key)
+		return to.update(b.write)
+	}}
+	for _, id := range slices.Sorted(maps.Keys(st.tallies)) {
+		for span := (Span{}); ; span = span.After(last) {
+			if last = ""; ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if err := step(id, span, &b); err != nil {
+				return err
+			}
+			if last == "" {
+				break
+			}
+			progress(done, max(done, total))
+		}
+	}
+	return nil
+}
+
+// copyTo makes an empty file equal to the store's own as of a checkpoint at the
+// end of the copy, and runs finish before any further checkpoint.
+func (d *disk) copyTo(ctx context.Context, to *file, progress Progress, finish func() error) error {
+	m := &mirror{file: to}
+	between := func(fn func() error) error {
+		d.checkpointing.Lock()
+		defer d.checkpointing.Unlock()
+		if err := errors.Join(d.writable(), m.err); err != nil {
+			return err
+		}
+		return fn()
+	}
+	unhook := func() { d.mirrors = slices.DeleteFunc(d.mirrors, func(other *mirror) bool { return other == m }) }
+	defer func() {
+		d.checkpointing.Lock()
+		defer d.checkpointing.Unlock()
+		unhook()
+	}()
+
+	var st state
+	err := between(func() (err error) {
+		if st, err = d.file.readState(); err != nil {
+			return err
+		}
+		d.mirrors = append(d.mirrors, m)
+		return to.update(st.write)
+	})
+	if err != nil {
+		return err
+	}
+	err = copySpaces(ctx, st, progress, to, func(id SpaceID, span Span, b *batch) error {
+		return between(func() error {
+			err := d.file.read(id, func(c cursor) error {
+				return c.walk(span, func(n node) bool { b.add(id, n.entry()); return !b.full() })
+			})
+			if err != nil {
+				return err
+			}
+			return b.flush()
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return between(func() error {
+		defer unhook()
+		if d.logging.Load() {
+			if err := d.checkpointLocked(d.state.salt); err != nil {
+				return err
+			}
+		}
+		if m.err != nil {
+			return m.err
+		}
+		return finish()
+	})
+}
+
+// Compact rewrites the file without its free pages while the store stays in
+// use. The old file and the new agree, down to the log that they name, so a
+// crash may leave either.
+func (s *Store) Compact(ctx context.Context, progress Progress) error {
+	d := s.disk
+	if d == nil {
+		return nil
+	}
+	if err := d.writable(); err != nil {
+		return err
+	}
+	fresh, err := createTemp(d.path, d.FS)
+	if err != nil {
+		return err
+	}
+	temp, adopted := fresh.db.Path(), false
+	err = d.copyTo(ctx, fresh, progress, func() error {
+		if err := fresh.writeState(d.state); err != nil {
+			return err
+		}
+		return s.withoutReaders(func() (err error) {
+			adopted, err = d.adopt(fresh)
+			return err
+		})
+	})
+	if !adopted {
+		_, _ = fresh.close(), d.FS.Remove(temp) // the first error is the one to report
+	}
+	return err
+}
+
+// adopt puts fresh in the place of the store's file.
+func (d *disk) adopt(fresh *file) (adopted bool, err error) {
+	temp := fresh.db.Path()
+	if runtime.GOOS == "windows" { // renames no file that is open
+		if err = errors.Join(fresh.close(), d.file.close()); err == nil {
+			err = d.FS.Replace(temp, d.path)
+		}
+		reopened, openErr := openBolt(d.path, d.FS, false)
+		if openErr != nil {
+			d.fail(openErr)
+			return false, openErr
+		}
+		d.file = reopened
+		return err == nil, err
+	}
+	if err := d.FS.Replace(temp, d.path); err != nil {
+		return false, err
+	}
+	old := d.file
+	d.file = fresh
+	if err = d.FS.SyncDir(filepath.Dir(d.path)); err != nil {
+		d.fail(err) // a later checkpoint could be lost with the rename
+	}
+	return true, errors.Join(err, old.close())
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/dynabolt/dynabolt/internal/view"
+)
+
+// A stored value starts with three little-endian 32-bit words: a checksum of
+// its space and key, that checksum continued over the rest, and its size.
+const sealSize = 12
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// appendSealed appends the stored form of an entry's value.
+func appendSealed(dst []byte, id SpaceID, e Entry) []byte {
+	start := len(dst)
+	keySum := crc32.Update(uint32(id), castagnoli, view.Bytes(e.Key))
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(keySum))
+	dst = append(binary.LittleEndian.AppendUint32(dst, uint32(e.Size)), e.Value...)
+	binary.LittleEndian.PutUint32(dst[start+4:], crc32.Update(keySum, castagnoli, dst[start+8:]))
+	return dst
+}
+
+// cursor reads one space of the file, and verifies what it reads. The nodes
+// that it returns point into the file.
+type cursor struct {
+	*bbolt.Cursor
+	id SpaceID
+}
+
+// checkKey verifies a key, if there is one.
+func (c cursor) checkKey(key, stored []byte) error {
+	if key != nil && (len(stored) < sealSize || binary.LittleEndian.Uint32(stored) != crc32.Update(uint32(c.id), castagnoli, key)) {
+		return corruptf("a key fails its checksum")
+	}
+	return nil
+}
+
+func (c cursor) unseal(key, stored []byte) (node, error) {
+	if err := c.checkKey(key, stored); err != nil {
+		return node{}, err
+	}
+	if binary.LittleEndian.Uint32(stored[4:]) != crc32.Update(binary.LittleEndian.Uint32(stored), castagnoli, stored[8:]) {
+		return node{}, corruptf("a value fails its checksum")
+	}
+	size := int32(binary.LittleEndian.Uint32(stored[8:]))
+	return node{key: view.String(key), value: view.String(stored[sealSize:]), size: size}, nil
+}
+
+func (c cursor) get(key string) (node, error) {
+	k, v := c.Seek(view.Bytes(key))
+	if view.String(k) == key {
+		return c.unseal(k, v)
+	}
+	_, _, err := c.stepBack(key, k, v)
+	return node{}, err
+}
+
+// stepBack moves from where a seek for bound ended, at k, to the entry before.
+// A damaged key misleads a search only into ending beside it, so checking both
+// neighbours proves that no key lies between them.
+func (c cursor) stepBack(bound string, k, v []byte) (before, stored []byte, err error) {
+	if k == nil {
+		before, stored = c.Last()
+	} else {
+		before, stored = c.Prev()
+	}
+	if bound != "" && (k != nil && view.String(k) < bound || view.String(before) >= bound) {
+		return nil, nil, errDisorder()
+	}
+	if err := c.checkKey(k, v); err != nil {
+		return nil, nil, err
+	}
+	return before, stored, c.checkKey(before, stored)
+}
+
+// start moves to the first entry of a walk, or to the one that ends it.
+func (c cursor) start(span Span) (k, v []byte, err error) {
+	if span.Descending {
+		if span.End != "" {
+			k, v = c.Seek(view.Bytes(span.End))
+		}
+		return c.stepBack(span.End, k, v)
+	}
+	k, v = c.Seek(view.Bytes(span.Start))
+	before, _, err := c.stepBack(span.Start, k, v)
+	if before != nil && k != nil {
+		c.Next()
+	}
+	return k, v, err
+}
+
+func (c cursor) walk(span Span, fn func(node) bool) error {
+	k, v, err := c.start(span)
+	if err != nil {
+		return err
+	}
+	for previous := ""; k != nil; {
+		if previous != "" && span.order(previous, view.String(k)) >= 0 {
+			return errDisorder()
+		}
+		if previous = view.String(k); !span.Contains(previous) {
+			return c.checkKey(k, v)
+		}
+		n, err := c.unseal(k, v)
+		if err != nil || !fn(n) {
+			return err
+		}
+		if span.Descending {
+			k, v = c.Prev()
+		} else {
+			k, v = c.Next()
+		}
+	}
+	return nil
+}
+
+func errDisorder() error { return corruptf("keys are out of order") }

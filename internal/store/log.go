@@ -1,0 +1,162 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+)
+
+// redoLog makes records durable in groups.
+//
+// Appending only copies a record into the pending group. The first goroutine to
+// wait for it becomes the leader: it takes the group, writes and syncs it with
+// no lock held, and wakes the others. Records appended meanwhile form the next
+// group, so a lone writer never changes goroutine and many share each sync.
+//
+// The log has two files. Each checkpoint switches to the other, whose records
+// the checkpoint before it made needless.
+type redoLog struct {
+	noSync bool
+	fail   func(error) // reports the first failure
+
+	acknowledged atomic.Uint64 // the position through which waits are over
+	used         atomic.Int64  // bytes of the current file
+
+	mu      sync.Mutex
+	turn    sync.Cond // signals that a leader has finished
+	pending []byte    // room for a header, then the records after taken
+	taken   Position  // the last record that a leader has taken
+	last    Position
+	leading bool
+	err     error
+
+	// Only the leader uses these.
+	salt   uint64
+	files  [2]logFile // the current one first
+	synced Position
+	spare  []byte
+}
+
+func (l *redoLog) init(position Position, noSync bool, fail func(error)) {
+	l.noSync, l.fail, l.turn.L = noSync, fail, &l.mu
+	l.taken, l.last, l.synced = position, position, position
+	l.acknowledged.Store(uint64(position))
+	l.pending = make([]byte, groupHeaderSize, blockSize)
+}
+
+// create makes the log's files. Nothing may be appended before it returns.
+func (l *redoLog) create(files FS, path string, salt uint64) (err error) {
+	l.salt = salt
+	for i, name := range logPaths(path) {
+		if l.files[i], err = createLogFile(files, name, salt); err != nil {
+			return err
+		}
+	}
+	return files.SyncDir(filepath.Dir(path))
+}
+
+func (l *redoLog) append(mutations []Mutation) Position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending = appendMutations(l.pending, mutations)
+	l.last++
+	return l.last
+}
+
+// end returns the position of the last record appended.
+func (l *redoLog) end() Position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last
+}
+
+func (l *redoLog) wait(position Position) error {
+	if l.acknowledged.Load() >= uint64(position) {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.acknowledged.Load() < uint64(position) {
+		switch {
+		case l.err != nil:
+			return l.err
+		case l.leading:
+			l.turn.Wait()
+		default:
+			l.leadLocked(!l.noSync, false)
+		}
+	}
+	return nil
+}
+
+// sync makes every record durable whatever the options, and then switches
+// files if asked.
+func (l *redoLog) sync(switchFiles bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.leading {
+		l.turn.Wait()
+	}
+	if l.err == nil {
+		l.leadLocked(true, switchFiles)
+	}
+	return l.err
+}
+
+// leadLocked writes the pending group. It releases mu while it does.
+func (l *redoLog) leadLocked(sync, switchFiles bool) {
+	group, h := l.pending, groupHeader{first: l.taken + 1, last: l.last, synced: l.synced}
+	l.pending, l.taken, l.leading = append(l.spare[:0], zeros[:groupHeaderSize]...), l.last, true
+	l.mu.Unlock()
+
+	err := l.write(group, h, sync)
+	if err != nil {
+		l.fail(err)
+	} else if switchFiles {
+		l.files[0], l.files[1] = l.files[1], l.files[0]
+		l.files[0].offset = blockSize
+	}
+	l.used.Store(l.files[0].offset)
+
+	l.mu.Lock()
+	if l.leading = false; err != nil {
+		l.err = fmt.Errorf("%w, and %w: %w", ErrUnknownOutcome, ErrFailed, err)
+	} else {
+		l.acknowledged.Store(uint64(h.last))
+	}
+	l.turn.Broadcast()
+}
+
+func (l *redoLog) write(group []byte, h groupHeader, sync bool) error {
+	const maxSpare = 4 << 20
+	if h.first <= h.last {
+		body := group[groupHeaderSize:]
+		h.length, h.bodySum = int64(len(body)), checksum(l.salt, body)
+		group = append(group, zeros[:roundToBlocks(int64(len(group)))-int64(len(group))]...)
+		if err := l.files[0].write(group, h, l.salt); err != nil {
+			return err
+		}
+	}
+	if l.spare = group; cap(group) > maxSpare {
+		l.spare = nil
+	}
+	if sync && l.synced < h.last {
+		if err := l.files[0].Sync(); err != nil {
+			return err
+		}
+		l.synced = h.last
+	}
+	return nil
+}
+
+// close closes the files, once no leader can arise.
+func (l *redoLog) close() (err error) {
+	for _, f := range l.files {
+		if f.File != nil {
+			err = errors.Join(err, f.Close())
+		}
+	}
+	return err
+}

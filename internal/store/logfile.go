@@ -1,0 +1,67 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// A log file is a header block followed by groups. Its blocks are written with
+// zeros beforehand and later reused, because syncing an overwrite is quicker
+// than syncing an append.
+const (
+	logMagic       = "dynabolt log\n\x00\x00\x00"
+	initialLogSize = 16 * blockSize
+	maxLogGrowth   = 2 << 20 // bounds the pause that growing causes
+)
+
+var zeros [64 * blockSize]byte
+
+// logPaths returns the two files of a database's log.
+func logPaths(path string) [2]string { return [2]string{path + "-log0", path + "-log1"} }
+
+func logHeader(salt uint64) []byte { return binary.LittleEndian.AppendUint64([]byte(logMagic), salt) }
+
+type logFile struct {
+	File
+	offset   int64 // of the next group
+	capacity int64 // the length known to be durable
+}
+
+func createLogFile(files FS, path string, salt uint64) (logFile, error) {
+	f, err := files.Create(path)
+	if err != nil {
+		return logFile{}, err
+	}
+	l := logFile{File: f, offset: blockSize}
+	if _, err := f.WriteAt(logHeader(salt), 0); err != nil {
+		return l, err
+	}
+	l.capacity = int64(len(logHeader(salt)))
+	return l, l.extend(initialLogSize)
+}
+
+// write stores a group whose header is still to be filled in from h.
+func (l *logFile) write(group []byte, h groupHeader, salt uint64) error {
+	// A block is always left spare. So a file cut short keeps the header of a
+	// group that knows it was longer.
+	if need := l.offset + int64(len(group)) + blockSize; need > l.capacity {
+		if err := l.extend(max(need, l.capacity+min(l.capacity, maxLogGrowth))); err != nil {
+			return err
+		}
+	}
+	h.capacity = l.capacity
+	h.put(group, salt)
+	_, err := l.WriteAt(group, l.offset)
+	l.offset += int64(len(group))
+	return err
+}
+
+func (l *logFile) extend(capacity int64) error {
+	for at := l.capacity; at < capacity; at += int64(len(zeros)) {
+		if _, err := l.WriteAt(zeros[:min(capacity-at, int64(len(zeros)))], at); err != nil {
+			return fmt.Errorf("growing the log: %w", err)
+		}
+	}
+	l.capacity = capacity
+	return l.Sync()
+}

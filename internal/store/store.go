@@ -1,0 +1,192 @@
+// Package store keeps ordered spaces of keys and values, in memory or on disk.
+// It knows nothing of items or tables.
+//
+// Each [Space] is cut into partitions, each with a lock and a B-tree buffer. In
+// memory the buffers are the data. On disk they are a write buffer over one
+// bbolt file: a write is appended to the redo log and applied to the buffers,
+// and a checkpoint moves the buffers into the file.
+//
+// A write goes:
+//
+//	Enter, lock partitions, read, Apply, unlock, Leave, Wait
+//
+// and a read takes a partition's read lock, uses a [Reader], unlocks and Waits.
+//
+// The lock order is: checkpointing, the gate, partitions, then either the log
+// or one bbolt transaction.
+package store
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Position numbers the records of the log from 1. In memory it is always 0.
+type Position uint64
+
+// Options configure a store on disk.
+type Options struct {
+	// BufferSize bounds the bytes in the buffers, and those in each log file.
+	// A checkpoint starts when either is half used.
+	BufferSize int64
+	NoSync     bool // acknowledge writes once the operating system has them
+	ReadOnly   bool
+	Logger     *slog.Logger // not nil
+	FS         FS           // nil means the operating system
+}
+
+// Store is a set of spaces. It is safe for concurrent use.
+type Store struct {
+	// gate is held shared by writers, and exclusively by whoever needs a moment
+	// with no write in flight.
+	gate   sync.RWMutex
+	closed atomic.Bool
+
+	spacesMu sync.Mutex
+	spaces   map[SpaceID]*Space
+
+	disk *disk // nil in memory
+}
+
+// NewMemory returns an empty store with nothing underneath.
+func NewMemory() *Store { return &Store{spaces: map[SpaceID]*Space{}} }
+
+// Space returns the space with an id, which starts empty. Partitions of a space
+// that is mostly read by key keep a hash lookup beside their tree.
+func (s *Store) Space(id SpaceID, readByKey bool) *Space {
+	s.spacesMu.Lock()
+	defer s.spacesMu.Unlock()
+	space := s.spaces[id]
+	if space == nil {
+		space = newSpace(s, id)
+		s.spaces[id] = space
+	}
+	if readByKey {
+		space.readByKey.Store(true)
+	}
+	return space
+}
+
+func (s *Store) allSpaces() []*Space {
+	s.spacesMu.Lock()
+	defer s.spacesMu.Unlock()
+	return slices.SortedFunc(maps.Values(s.spaces), func(a, b *Space) int { return int(a.id) - int(b.id) })
+}
+
+func (s *Store) forget(space *Space) {
+	s.spacesMu.Lock()
+	defer s.spacesMu.Unlock()
+	delete(s.spaces, space.id)
+}
+
+// Enter waits for room to write and then holds the gate shared, until Leave.
+func (s *Store) Enter(ctx context.Context) error { return s.enter(ctx, s.gate.RLock, s.gate.RUnlock) }
+
+// Look holds the gate shared, until Leave, for one who locks as a writer does
+// but changes nothing.
+func (s *Store) Look() { s.gate.RLock() }
+
+// Leave ends a Look or a successful Enter.
+func (s *Store) Leave() { s.gate.RUnlock() }
+
+// Alone waits for room to write and runs fn with no other write in flight.
+func (s *Store) Alone(ctx context.Context, fn func() error) error {
+	if err := s.enter(ctx, s.gate.Lock, s.gate.Unlock); err != nil {
+		return err
+	}
+	defer s.gate.Unlock()
+	return fn()
+}
+
+func (s *Store) enter(ctx context.Context, lock, unlock func()) error {
+	if s.disk != nil {
+		if err := s.disk.admit(ctx); err != nil {
+			return err
+		}
+	}
+	lock()
+	if s.closed.Load() {
+		unlock()
+		return ErrClosed
+	}
+	return nil
+}
+
+// Still runs fn, which must not write, with no write in flight. It returns the
+// position of the last write that fn could see.
+func (s *Store) Still(fn func()) Position {
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	fn()
+	if s.disk == nil {
+		return 0
+	}
+	return s.disk.log.end()
+}
+
+// A Mutation sets or deletes one key.
+type Mutation struct {
+	Partition *Partition
+	Entry
+	OldSize int32 // of the entry replaced, or 0 if there is none
+}
+
+// Apply logs the mutations as one atomic record and applies them. The caller
+// holds the gate and the lock of each partition.
+func (s *Store) Apply(mutations []Mutation) Position {
+	if s.disk == nil {
+		for i := range mutations {
+			mutations[i].apply(0)
+		}
+		return 0
+	}
+	position := s.disk.log.append(mutations)
+	var grown int64
+	for i := range mutations {
+		grown += mutations[i].apply(position)
+	}
+	s.disk.grow(grown)
+	return position
+}
+
+// Wait returns once the log is durable through position. No lock but the gate
+// may be held.
+func (s *Store) Wait(position Position) error {
+	if position == 0 {
+		return nil
+	}
+	return s.disk.log.wait(position)
+}
+
+// Closed reports whether Close has been called.
+func (s *Store) Closed() bool { return s.closed.Load() }
+
+// Close refuses new calls and waits for those in flight. On disk it then moves
+// everything into the file and removes the log.
+func (s *Store) Close() error {
+	s.gate.Lock()
+	again := s.closed.Swap(true)
+	s.gate.Unlock()
+	if again || s.disk == nil {
+		return nil
+	}
+	return s.disk.close()
+}
+
+// withoutReaders runs fn while no partition is being read or written.
+func (s *Store) withoutReaders(fn func() error) error {
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	// Readers hold one partition, or one of a table and then one of a later space.
+	for _, space := range s.allSpaces() {
+		for i := range space.partitions {
+			space.partitions[i].Lock()
+			defer space.partitions[i].Unlock()
+		}
+	}
+	return fn()
+}
