@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// A backfill builds a new index by walking its table in key order.
+//
+// Writers keep the index in step for the keys that the walk has passed, and
+// leave the rest to it. The walk passes a key only with that key's partition
+// locked, and logs its progress with the entries it made, so each item is
+// indexed exactly once, across restarts too.
+type backfill struct {
+	key  string                 // of its progress in the catalogue
+	next atomic.Pointer[string] // the first key not passed; nil if all are
+
+	done chan struct{}
+	err  error // set before done is closed
+}
+
+// How much a backfill reads under one hold of a lock.
+const (
+	backfillItems = 512
+	backfillBytes = 1 << 20
+)
+
+// In the catalogue, progress is one of these.
+const (
+	progressAt  = "at " // and the next key
+	progressEnd = "end"
+)
+
+func (b *backfill) passed(key string) bool {
+	next := b.next.Load()
+	return next == nil || key < *next
+}
+
+func (b *backfill) advance(progress string) {
+	if progress == progressEnd {
+		b.next.Store(nil)
+	} else {
+		b.next.Store(new(strings.TrimPrefix(progress, progressAt)))
+	}
+}
+
+func (e *Engine) loadBackfill(space *store.Space) (*backfill, error) {
+	b := &backfill{key: backfillPrefix + formatID(space.ID()), done: make(chan struct{})}
+	progress, err := e.catalog.get(b.key)
+	b.advance(progress)
+	return b, err
+}
+
+// startBackfills starts those of t that old did not have.
+func (e *Engine) startBackfills(t, old *table) {
+	for _, b := range t.backfills() {
+		if !slices.Contains(old.backfills(), b) {
+			e.background.Go(func() {
+				defer close(b.done)
+				b.err = e.runBackfill(t.Schema.Name, b)
+			})
+		}
+	}
+}
+
+func (e *Engine) runBackfill(name string, b *backfill) error {
+	ctx := context.Background() // closing the store ends it
+	for b.next.Load() != nil {
+		if err := e.store.Enter(ctx); err != nil {
+			return err
+		}
+		var position store.Position
+		ix, err := e.lookup(name).building(b)
+		if err == nil {
+			position, err = e.backfillChunk(ix)
+		}
+		e.store.Leave()
+		if err := e.settle(position, err); err != nil {
+			return err
+		}
+	}
+	return e.alter(ctx, name, func(t *table) error {
+		ix, err := t.building(b)
+		if err != nil {
+			return err
+		}
+		schema := t.Schema.Clone()
+		schema.Index(ix.Name).Building = false
+		return e.redefine(t, schema)
+	})
+}
+
+// building returns the index that b is for, unless it has been dropped.
+func (t *table) building(b *backfill) (*index, error) {
+	if t != nil {
+		for _, ix := range t.indexes {
+			if ix.backfill == b {
+				return ix, nil
+			}
+		}
+	}
+	return nil, &op.Error{Kind: op.ErrIndexNotFound, Cause: errors.New("it was dropped while being built")}
+}
+
+// backfillChunk indexes the next few items of one partition.
+func (e *Engine) backfillChunk(ix *index) (store.Position, error) {
+	b, items := ix.backfill, ix.table.primary.space
+	p, span := items.First(store.Span{Start: *b.next.Load()})
+	progress := progressAt + span.End
+	if span.End == "" {
+		progress = progressEnd
+	}
+
+	w := e.newWriteSet()
+	defer w.release()
+	w.locks.want(p)
+	w.locks.acquire()
+	count, bytes := 0, 0
+	err := w.reader.Walk(p, span, nil, func(item store.Entry) bool {
+		if count >= backfillItems || bytes >= backfillBytes {
+			progress = progressAt + item.Key
+			return false
+		}
+		count, bytes = count+1, bytes+len(item.Value)
+		item.Value = w.reader.Keep(item.Value)
+		w.mutations = ix.appendChanges(w.mutations, store.Entry{}, item)
+		return true
+	})
+	if err != nil {
+		return 0, err
+	}
+	record, err := e.catalog.set(b.key, progress)
+	if err != nil {
+		return 0, err
+	}
+	w.mutations = append(w.mutations, record)
+	w.lockMutated()
+	position := e.store.Apply(w.mutations)
+	b.advance(progress)
+	return position, nil
+}
+
+// AwaitIndex implements [op.Backend].
+func (e *Engine) AwaitIndex(ctx context.Context, table, name string) error {
+	t, err := e.table(ctx, table)
+	if err != nil {
+		return err
+	}
+	switch ix := t.index(name); {
+	case ix == nil:
+		return &op.Error{Kind: op.ErrIndexNotFound, Table: table, Index: name}
+	case ix.backfill == nil:
+		return nil
+	default:
+		select {
+		case <-ix.backfill.done:
+			return ix.backfill.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

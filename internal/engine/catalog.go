@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// The catalogue is the space that describes the others. Its keys start alike,
+// so that one lock covers it.
+const (
+	catalogSpace store.SpaceID = 0
+
+	catalogPrefix  = "/"
+	lastSpaceKey   = "/last-space" // the highest space id ever given out
+	tablePrefix    = "/table/"     // and a name: a definition in JSON
+	backfillPrefix = "/backfill/"  // and a space id: how far its backfill has come
+)
+
+// definition is what the catalogue holds for a table.
+type definition struct {
+	Schema      *op.Schema               `json:"schema"`
+	Items       store.SpaceID            `json:"items"`
+	Collections store.SpaceID            `json:"collections,omitempty"`
+	Indexes     map[string]store.SpaceID `json:"indexes,omitempty"`
+}
+
+type catalog struct{ space *store.Space }
+
+func (c catalog) partition() *store.Partition { return c.space.Partition(catalogPrefix) }
+
+func (c catalog) get(key string) (string, error) {
+	p := c.partition()
+	p.RLock()
+	defer p.RUnlock()
+	entry, err := new(store.Reader).Get(p, key)
+	return entry.Value, err
+}
+
+// set returns the mutation that gives a key a value, or deletes it with "".
+// Nothing else may be changing that key.
+func (c catalog) set(key, value string) (store.Mutation, error) {
+	old, err := c.get(key)
+	entry := store.Entry{Key: key, Value: value, Size: int32(len(value))}
+	return store.Mutation{Partition: c.partition(), Entry: entry, OldSize: int32(len(old))}, err
+}
+
+func (c catalog) lastSpace() (store.SpaceID, error) {
+	text, err := c.get(lastSpaceKey)
+	if err != nil || text == "" {
+		return catalogSpace, err
+	}
+	id, err := strconv.ParseUint(text, 10, 32)
+	return store.SpaceID(id), err
+}
+
+func formatID(id store.SpaceID) string { return strconv.FormatUint(uint64(id), 10) }
+
+func (e *Engine) loadTables() (map[string]*table, error) {
+	var texts []string
+	err := e.catalog.space.Scan(store.Span{Start: tablePrefix, End: attr.PrefixEnd(tablePrefix)}, func(entry store.Entry) bool {
+		texts = append(texts, strings.Clone(entry.Value))
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	tables := map[string]*table{}
+	for _, text := range texts {
+		var def definition
+		if err := json.Unmarshal([]byte(text), &def); err != nil {
+			return nil, fmt.Errorf("%w: a table's definition is unreadable: %w", store.ErrCorrupt, err)
+		}
+		if tables[def.Schema.Name], err = e.newTable(def, nil); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
+}

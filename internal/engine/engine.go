@@ -1,0 +1,100 @@
+// Package engine is the [op.Backend] that keeps tables in a [store.Store].
+//
+// A table is a space of items, and each of its indexes is a space of entries
+// that copy what they project. Every change to them is a write set: see
+// write.go. Locks are taken in one order, which rules out deadlock: the store's
+// gate, then table partitions by rank, then index partitions by rank.
+//
+// No answer rests on a write that a crash could take back. Every outcome, an
+// absence or a failed condition too, first waits with no lock held until the
+// log is durable through the last write that it examined.
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// Options configure an engine. None may be zero.
+type Options struct {
+	Now                func() time.Time
+	MaxGlobalIndexes   int
+	MaxCollectionBytes int64
+}
+
+// Engine implements [op.Backend].
+type Engine struct {
+	options Options
+	store   *store.Store
+	catalog catalog
+
+	// tables is replaced whole, with the gate held exclusively.
+	tables atomic.Pointer[map[string]*table]
+
+	background sync.WaitGroup
+}
+
+var _ op.Backend = (*Engine)(nil)
+
+// New returns an engine on s, which it then owns, and resumes its backfills.
+func New(s *store.Store, options Options) (*Engine, error) {
+	e := &Engine{options: options, store: s, catalog: catalog{s.Space(catalogSpace, false)}}
+	tables, err := e.loadTables()
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	e.tables.Store(&tables)
+	for _, t := range tables {
+		e.startBackfills(t, nil)
+	}
+	return e, nil
+}
+
+// Store returns the store underneath.
+func (e *Engine) Store() *store.Store { return e.store }
+
+// Close implements [op.Backend].
+func (e *Engine) Close() error {
+	err := e.store.Close()
+	e.background.Wait()
+	return err
+}
+
+// usable reports why a call may not start.
+func (e *Engine) usable(ctx context.Context) error {
+	if e.store.Closed() {
+		return store.ErrClosed
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// table returns the current version of a table.
+func (e *Engine) table(ctx context.Context, name string) (*table, error) {
+	if err := e.usable(ctx); err != nil {
+		return nil, err
+	}
+	if t := e.lookup(name); t != nil {
+		return t, nil
+	}
+	return nil, &op.Error{Kind: op.ErrTableNotFound, Table: name}
+}
+
+func (e *Engine) lookup(name string) *table { return (*e.tables.Load())[name] }
+
+// settle waits until what an outcome examined is durable, and returns the
+// outcome's error unless that fails.
+func (e *Engine) settle(seen store.Position, outcome error) error {
+	if err := e.store.Wait(seen); err != nil {
+		return err
+	}
+	return outcome
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// index is one ordering of a table's items. The primary one has no name.
+type index struct {
+	op.Index
+	table     *table
+	space     *store.Space
+	keyNames  []string  // of the table's key and its own
+	projected []string  // nil if it holds whole items
+	throttle  *throttle // nil on demand
+	backfill  *backfill // nil once built
+}
+
+func (ix *index) primary() bool { return ix.Name == "" }
+
+func (ix *index) global() bool { return !ix.primary() && !ix.Local }
+
+func (ix *index) size() op.Size {
+	tally := ix.space.Tally()
+	return op.Size{Items: tally.Count, Bytes: tally.Size}
+}
+
+func itemOf(e store.Entry) attr.Item { return attr.ItemFromData(e.Value) }
+
+// entryFor returns what the index holds for one of the table's entries. It is
+// zero if the index leaves the item out.
+//
+// An entry copies what it projects, so that a query reads one run of one tree
+// under one lock. In memory a whole item is shared rather than copied.
+func (ix *index) entryFor(e store.Entry) store.Entry {
+	if ix.primary() {
+		return e
+	}
+	key, ok := ix.appendKey(make([]byte, 0, keySpace), e.Key, itemOf(e))
+	if !ok {
+		return store.Entry{}
+	}
+	if e.Key = string(key); ix.projected != nil {
+		item := itemOf(e).Only(ix.projected)
+		e.Value, e.Size = item.Data(), int32(item.Size())
+	}
+	return e
+}
+
+// appendChanges appends the mutations that keep the index in step when one of
+// the table's entries changes: none, one, or two if the index key moves.
+func (ix *index) appendChanges(dst []store.Mutation, before, after store.Entry) []store.Mutation {
+	before, after = ix.entryFor(before), ix.entryFor(after)
+	if before == after {
+		return dst
+	}
+	if before.Value != "" && before.Key != after.Key {
+		dst = append(dst, ix.mutation(store.Entry{Key: before.Key}, before.Size))
+		before = store.Entry{}
+	}
+	if after.Key != "" {
+		dst = append(dst, ix.mutation(after, before.Size))
+	}
+	return dst
+}
+
+func (ix *index) mutation(e store.Entry, oldSize int32) store.Mutation {
+	return store.Mutation{Partition: ix.space.Partition(e.Key), Entry: e, OldSize: oldSize}
+}
+
+// covers reports whether writes to a table key must keep the index in step.
+// The caller holds that key's partition.
+func (ix *index) covers(tableKey string) bool {
+	return ix.backfill == nil || ix.backfill.passed(tableKey)
+}

@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"hash/maphash"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// A rangeRead is what a transaction saw in part of one partition. It keeps a
+// digest, so that a long scan takes little memory.
+type rangeRead struct {
+	index     *index
+	partition *store.Partition
+	span      store.Span
+	top       *store.Buffer
+	digest    uint64
+}
+
+// digestSeed is secret, so that no data can be crafted to collide.
+var digestSeed = maphash.MakeSeed()
+
+// walk visits the range and sets its digest.
+func (rr *rangeRead) walk(r *store.Reader, fn func(store.Entry) bool) error {
+	var h maphash.Hash
+	h.SetSeed(digestSeed)
+	err := r.Walk(rr.partition, rr.span, rr.top, func(e store.Entry) bool {
+		maphash.WriteComparable(&h, len(e.Value))
+		_, _ = h.WriteString(e.Value) // which holds the key; never fails
+		return fn(e)
+	})
+	rr.digest = h.Sum64()
+	return err
+}
+
+// wantRanges adds the ranges of tables, or else those of indexes, to the next
+// round of locks.
+func (w *writeSet) wantRanges(ofTables bool) {
+	for i := range w.ranges {
+		if rr := &w.ranges[i]; rr.index.primary() == ofTables {
+			w.locks.want(rr.partition)
+		}
+	}
+}
+
+func (w *writeSet) checkRanges() error {
+	for _, before := range w.ranges {
+		now := before
+		if err := now.walk(&w.reader, func(store.Entry) bool { return true }); err != nil {
+			return err
+		}
+		if now.digest != before.digest {
+			return op.ErrConflict
+		}
+	}
+	return nil
+}

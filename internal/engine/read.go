@@ -1,0 +1,221 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// Get implements [op.Items].
+func (e *Engine) Get(ctx context.Context, req op.Get) (attr.Item, error) {
+	var r store.Reader
+	item, err := e.get(ctx, &req, nil, &r)
+	if err = e.settle(r.Seen, err); err != nil {
+		return attr.Item{}, err
+	}
+	return item, nil
+}
+
+// get reads an item, in tx unless that is nil.
+func (e *Engine) get(ctx context.Context, req *op.Get, tx *txn, r *store.Reader) (attr.Item, error) {
+	t, err := e.table(ctx, req.Table)
+	if err != nil {
+		return attr.Item{}, err
+	}
+	key, err := t.encodeKey(req.Key)
+	if err != nil {
+		return attr.Item{}, err
+	}
+	p := t.primary.space.Partition(key)
+	p.RLock()
+	entry, err := tx.loadLocked(t, key, r)
+	p.RUnlock()
+	if err != nil {
+		return attr.Item{}, e.explain(t.primary, err)
+	}
+	price := readPrice(t.primary, req.Eventual, tx)
+	if err := e.pay(ctx, bill{{t.primary, p, false, cost(int(entry.Size), readUnitBytes, price)}}); err != nil {
+		return attr.Item{}, err
+	}
+	return itemOf(entry), nil
+}
+
+// explain turns the store's word that a space was dropped under a reader into
+// the error that a later reader gets.
+func (e *Engine) explain(ix *index, err error) error {
+	if !errors.Is(err, store.ErrDropped) {
+		return err
+	}
+	name := ix.table.Schema.Name
+	// The drop may still be on its way to the disk.
+	if err := e.store.Wait(e.store.Still(func() {})); err != nil {
+		return err
+	}
+	if t := e.lookup(name); t != nil && t.Items == ix.table.Items {
+		return &op.Error{Kind: op.ErrIndexNotFound, Table: name, Index: ix.Name}
+	}
+	return &op.Error{Kind: op.ErrTableNotFound, Table: name}
+}
+
+// Read implements [op.Items].
+func (e *Engine) Read(ctx context.Context, req *op.Range) (op.Page, error) {
+	var r store.Reader
+	page, err := e.read(ctx, req, nil, &r)
+	if err = e.settle(r.Seen, err); err != nil {
+		return op.Page{}, err
+	}
+	return page, nil
+}
+
+// A pager fills one page.
+type pager struct {
+	req    *op.Range
+	index  *index
+	tx     *txn
+	reader *store.Reader
+	fetch  bool // whether a local index must be helped out by its table
+	price  halves
+
+	page         op.Page
+	bytes        int
+	fetched      halves
+	fetchedBytes int
+	stop         string // the key at which the page ended early
+	err          error
+}
+
+// read reads a page, in tx unless that is nil. Each partition is read at one
+// moment, and so a page of a query is.
+func (e *Engine) read(ctx context.Context, req *op.Range, tx *txn, r *store.Reader) (op.Page, error) {
+	t, err := e.table(ctx, req.Table)
+	if err != nil {
+		return op.Page{}, err
+	}
+	ix := t.index(req.Index)
+	switch {
+	case ix == nil:
+		return op.Page{}, &op.Error{Kind: op.ErrIndexNotFound, Table: req.Table, Index: req.Index}
+	case ix.Building:
+		return op.Page{}, &op.Error{Kind: op.ErrIndexBuilding, Table: req.Table, Index: req.Index}
+	}
+	span, err := ix.span(req)
+	if err != nil {
+		return op.Page{}, err
+	}
+	g := pager{req: req, index: ix, tx: tx, reader: r, price: readPrice(ix, req.Eventual, tx), page: op.Page{Items: req.Into[:0]}}
+	if g.fetch, err = ix.needsTable(req); err != nil {
+		return op.Page{}, err
+	}
+	for p, share := range ix.space.Cut(span) {
+		if err := g.readPartition(p, share); err != nil {
+			return op.Page{}, e.explain(ix, err)
+		}
+		if g.stop != "" {
+			break
+		}
+	}
+
+	// Reads are charged before the filter and the projection.
+	b := append(make(bill, 0, 2), charge{ix, ix.space.Partition(span.Start), false, cost(g.bytes, readUnitBytes, g.price)})
+	if g.fetched > 0 {
+		b = append(b, charge{t.primary, t.primary.space.Partition(span.Start), false, g.fetched})
+	}
+	return g.page, e.pay(ctx, b)
+}
+
+// needsTable reports whether a request uses attributes that the index lacks.
+// Only a local index can fetch those.
+func (ix *index) needsTable(req *op.Range) (bool, error) {
+	if ix.projected == nil {
+		return false, nil
+	}
+	var err *op.Error
+	if req.Whole {
+		err = op.Invalidf(op.RuleNotProjected, "the index does not hold whole items")
+	}
+	for _, paths := range [...]iter.Seq[expr.Path]{req.Filter.Paths(), req.Projection.Paths()} {
+		for path := range paths {
+			if err == nil && !slices.Contains(ix.projected, path.Name) {
+				err = op.Invalidf(op.RuleNotProjected, "the index does not project it").About(path.Name)
+			}
+		}
+	}
+	if err == nil || ix.Local {
+		return err != nil, nil
+	}
+	err.Index = ix.Name
+	return false, err
+}
+
+func (g *pager) readPartition(p *store.Partition, span store.Span) error {
+	if g.fetch {
+		items := g.index.table.primary.space.Partition(span.Start)
+		items.RLock()
+		defer items.RUnlock()
+	}
+	p.RLock()
+	defer p.RUnlock()
+	if g.tx == nil {
+		return errors.Join(g.reader.Walk(p, span, nil, g.visit), g.err)
+	}
+
+	seen := rangeRead{index: g.index, partition: p, span: span, top: g.tx.overlay(g.index)}
+	err := seen.walk(g.reader, g.visit)
+	if g.stop != "" {
+		seen.span = span.Through(g.stop)
+	}
+	g.tx.ranges = append(g.tx.ranges, seen)
+	return errors.Join(err, g.err)
+}
+
+// visit adds an entry to the page, and reports whether there is room for more.
+func (g *pager) visit(entry store.Entry) bool {
+	req, item := g.req, itemOf(entry)
+	g.page.Scanned++
+	g.bytes += int(entry.Size)
+	if g.fetch {
+		if item, g.err = g.fetchItem(item); g.err != nil {
+			return false
+		}
+	}
+	if req.Filter == nil || req.Filter.Match(item) {
+		g.page.Matched++
+		switch {
+		case req.CountOnly:
+		case req.Projection != nil:
+			g.keep(req.Projection.Apply(item))
+		case g.fetch && !req.Whole:
+			g.keep(itemOf(entry))
+		default:
+			g.keep(item)
+		}
+	}
+	if g.bytes+g.fetchedBytes < op.PageBytes && g.page.Scanned != req.MaxScanned && (req.MaxMatched == 0 || g.page.Matched < req.MaxMatched) {
+		return true
+	}
+	g.page.Last, g.stop = itemOf(entry).Only(g.index.keyNames), g.reader.Keep(entry.Key)
+	return false
+}
+
+func (g *pager) keep(item attr.Item) {
+	g.page.Items = append(g.page.Items, attr.ItemFromData(g.reader.Keep(item.Data())))
+}
+
+// fetchItem returns the whole item behind an entry of a local index.
+func (g *pager) fetchItem(partial attr.Item) (attr.Item, error) {
+	t := g.index.table
+	key, err := t.encodeKey(t.Schema.KeyOf(partial))
+	if err != nil {
+		return attr.Item{}, err
+	}
+	entry, err := g.tx.loadLocked(t, key, g.reader)
+	g.fetchedBytes += int(entry.Size)
+	g.fetched += cost(int(entry.Size), readUnitBytes, g.price)
+	return itemOf(entry), err
+}

@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// Schema implements [op.Backend].
+func (e *Engine) Schema(ctx context.Context, name string) (*op.Schema, error) {
+	t, err := e.table(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.Schema, nil
+}
+
+// Tables implements [op.Backend].
+func (e *Engine) Tables(ctx context.Context) ([]string, error) {
+	if err := e.usable(ctx); err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(*e.tables.Load())), nil
+}
+
+// Describe implements [op.Backend].
+func (e *Engine) Describe(ctx context.Context, name string) (d op.Description, err error) {
+	seen := e.store.Still(func() {
+		var t *table
+		if t, err = e.table(ctx, name); err == nil {
+			d = op.Description{Schema: t.Schema, Size: t.primary.size()}
+			for _, ix := range t.indexes {
+				d.IndexSizes = append(d.IndexSizes, ix.size())
+			}
+		}
+	})
+	return d, e.settle(seen, err)
+}
+
+// CreateTable implements [op.Backend].
+func (e *Engine) CreateTable(ctx context.Context, schema op.Schema) error {
+	if err := e.usable(ctx); err != nil {
+		return err
+	}
+	s := schema.Clone()
+	if err := s.Validate(e.options.MaxGlobalIndexes); err != nil {
+		return err
+	}
+	s.Created = e.options.Now().UTC()
+	for i := range s.Indexes {
+		s.Indexes[i].Building = false
+	}
+	return e.store.Alone(ctx, func() error {
+		if e.lookup(s.Name) != nil {
+			return &op.Error{Kind: op.ErrExists, Table: s.Name}
+		}
+		return e.redefine(nil, s)
+	})
+}
+
+// UpdateTable implements [op.Backend].
+func (e *Engine) UpdateTable(ctx context.Context, name string, change func(*op.Schema) error) error {
+	return e.alter(ctx, name, func(old *table) error {
+		s := old.Schema.Clone()
+		if err := change(s); err != nil {
+			return err
+		}
+		// A table that is already past a lowered limit may still shrink.
+		if err := s.Validate(max(e.options.MaxGlobalIndexes, old.globalIndexes())); err != nil {
+			return err
+		}
+		if err := checkChange(old.Schema, s); err != nil {
+			return err
+		}
+		for i := range s.Indexes {
+			if ix := &s.Indexes[i]; old.Schema.Index(ix.Name) == nil {
+				ix.Building = old.primary.size().Items > 0
+			}
+		}
+		return e.redefine(old, s)
+	})
+}
+
+func checkChange(old, s *op.Schema) error {
+	if s.Name != old.Name || !s.Keys.Equal(old.Keys) {
+		return op.Invalidf(op.RuleSchema, "a table's name and key cannot change")
+	}
+	for _, ix := range slices.Concat(old.Indexes, s.Indexes) {
+		var err *op.Error
+		switch before, after := old.Index(ix.Name), s.Index(ix.Name); {
+		case before != nil && after != nil && !before.SameShape(after):
+			err = op.Invalidf(op.RuleSchema, "an index's key and projection cannot change")
+		case ix.Local && (before == nil || after == nil):
+			err = op.Invalidf(op.RuleSchema, "a local index is created and deleted only with its table")
+		default:
+			continue
+		}
+		err.Index = ix.Name
+		return err
+	}
+	return nil
+}
+
+// DeleteTable implements [op.Backend].
+func (e *Engine) DeleteTable(ctx context.Context, name string) error {
+	return e.alter(ctx, name, func(old *table) error { return e.redefine(old, nil) })
+}
+
+// alter runs fn on a table with no write in flight.
+func (e *Engine) alter(ctx context.Context, name string, fn func(*table) error) error {
+	if _, err := e.table(ctx, name); err != nil {
+		return err
+	}
+	return e.store.Alone(ctx, func() error {
+		t, err := e.table(ctx, name)
+		if err != nil {
+			return err
+		}
+		return fn(t)
+	})
+}
+
+// redefine replaces a table's schema in one log record, and publishes the
+// change once it is durable. A nil old creates the table and a nil schema
+// deletes it. The gate is held exclusively.
+func (e *Engine) redefine(old *table, schema *op.Schema) error {
+	tables := maps.Clone(*e.tables.Load())
+	changes := map[string]string{}
+	var t *table
+	if schema == nil {
+		delete(tables, old.Schema.Name)
+		changes[tablePrefix+old.Schema.Name] = ""
+	} else {
+		def, last, err := e.assignSpaces(old, schema)
+		if err != nil {
+			return err
+		}
+		text, err := json.Marshal(def)
+		if err != nil {
+			return op.Invalid(err)
+		}
+		if t, err = e.newTable(def, old); err != nil {
+			return err
+		}
+		tables[schema.Name] = t
+		changes[tablePrefix+schema.Name], changes[lastSpaceKey] = string(text), formatID(last)
+	}
+	for _, b := range old.backfills() {
+		if !slices.Contains(t.backfills(), b) {
+			changes[b.key] = ""
+		}
+	}
+
+	var mutations []store.Mutation
+	for _, key := range slices.Sorted(maps.Keys(changes)) {
+		m, err := e.catalog.set(key, changes[key])
+		if err != nil {
+			return err
+		}
+		mutations = append(mutations, m)
+	}
+	for _, space := range old.spaces() {
+		if !slices.Contains(t.spaces(), space) {
+			mutations = append(mutations, space.Drop())
+		}
+	}
+	e.catalog.partition().Lock()
+	position := e.store.Apply(mutations)
+	e.catalog.partition().Unlock()
+	if err := e.store.Wait(position); err != nil {
+		return err
+	}
+	e.tables.Store(&tables)
+	e.startBackfills(t, old)
+	return nil
+}
+
+// assignSpaces gives each part of a schema the space that it had in old, or a
+// new one. It also returns the highest id now in use.
+func (e *Engine) assignSpaces(old *table, schema *op.Schema) (definition, store.SpaceID, error) {
+	last, err := e.catalog.lastSpace()
+	assign := func(had store.SpaceID) store.SpaceID {
+		if had != catalogSpace {
+			return had
+		}
+		last++
+		return last
+	}
+	var had definition
+	if old != nil {
+		had = old.definition
+	}
+	def := definition{Schema: schema, Items: assign(had.Items), Indexes: map[string]store.SpaceID{}}
+	for _, ix := range schema.Indexes {
+		def.Indexes[ix.Name] = assign(had.Indexes[ix.Name])
+	}
+	if slices.ContainsFunc(schema.Indexes, func(ix op.Index) bool { return ix.Local }) {
+		def.Collections = assign(had.Collections)
+	}
+	return def, last, err
+}

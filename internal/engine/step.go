@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// A step is one item's part in a write set.
+type step struct {
+	table    *table
+	write    *op.Write   // nil in a transaction, which has worked out new already
+	old, new store.Entry // both always have the key
+	writes   bool        // whether it is charged as a write
+}
+
+func (s *step) partition() *store.Partition { return s.table.primary.space.Partition(s.old.Key) }
+
+// bytes is what the step counts toward op.MaxAtomicBytes.
+func (s *step) bytes() int {
+	if !s.writes {
+		return 0
+	}
+	return max(len(s.new.Key), int(s.new.Size))
+}
+
+// newStep does all that can be done for a write before its item is read.
+func newStep(t *table, w *op.Write) (s step, err error) {
+	s = step{table: t, write: w, writes: true}
+	key := w.Key
+	switch w.Verb {
+	case op.Put:
+		if s.new, err = t.checkItem(w.Item, attr.Item{}); err != nil {
+			return s, err
+		}
+		key = t.Schema.KeyOf(w.Item)
+	case op.Update:
+		if err := w.Update.Check(); err != nil {
+			return s, op.Invalid(err)
+		}
+		for i := range w.Update {
+			if name := w.Update[i].Path.Name; t.Schema.Keys.Has(name) {
+				return s, op.Invalidf(op.RuleKeyUpdated, "an update cannot change the key").About(name)
+			}
+		}
+	case op.Delete, op.Check:
+	}
+	s.old.Key, err = t.encodeKey(key)
+	s.new.Key = s.old.Key
+	return s, err
+}
+
+// checkItem checks an item that is to replace old, and returns its entry less
+// the key.
+func (t *table) checkItem(item, old attr.Item) (store.Entry, error) {
+	size, err := item.Check()
+	switch {
+	case err != nil:
+		return store.Entry{}, op.Invalid(err)
+	case size > op.MaxItemBytes:
+		return store.Entry{}, op.Exceeded(op.RuleItemSize, "the item's size in bytes", size, op.MaxItemBytes)
+	}
+	return store.Entry{Value: item.Data(), Size: int32(size)}, t.checkIndexKeys(item, old)
+}
+
+// evaluate tests the write's condition on the old item and works out the new.
+func (s *step) evaluate() error {
+	w, old := s.write, itemOf(s.old)
+	if w.Old = old; !w.Condition.Match(old) {
+		return &op.Error{Kind: op.ErrConditionFailed}
+	}
+	switch w.Verb {
+	case op.Update:
+		base := old
+		if old.IsZero() {
+			base = s.table.Schema.KeyItem(w.Key)
+		}
+		item, err := w.Update.Apply(base)
+		if err != nil {
+			return op.Invalid(err)
+		}
+		s.new, err = s.table.checkItem(item, old)
+		if s.new.Key = s.old.Key; err != nil {
+			return err
+		}
+	case op.Check:
+		s.new = s.old
+	case op.Put, op.Delete:
+	}
+	w.New = itemOf(s.new)
+	return nil
+}
+
+// fail marks err as this step's, and returns it.
+func (s *step) fail(err error) error {
+	if refusal, ok := errors.AsType[*op.Error](err); ok && s.write == nil {
+		refusal.Table = s.table.Schema.Name
+		refusal.Key = attr.ItemFromData(max(s.old.Value, s.new.Value)).Only(s.table.primary.keyNames)
+	}
+	if s.write != nil {
+		s.write.Err = err
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// table is one version of a table. A schema change makes a new one, which
+// shares the spaces, throttles and backfills that remain.
+type table struct {
+	definition
+	primary     *index // the items, under the table's own key
+	indexes     []*index
+	collections *store.Space // nil without a local index
+}
+
+// newTable builds the version of a table that follows old, which may be nil.
+func (e *Engine) newTable(def definition, old *table) (*table, error) {
+	s := def.Schema
+	t := &table{definition: def}
+	t.primary = &index{
+		Index:    op.Index{Keys: s.Keys},
+		table:    t,
+		space:    e.store.Space(def.Items, true),
+		keyNames: s.Keys.Names(),
+		throttle: old.index("").throttleAt(s.Throughput),
+	}
+	for _, spec := range s.Indexes {
+		ix := &index{Index: spec, table: t, space: e.store.Space(def.Indexes[spec.Name], false)}
+		ix.keyNames = slices.Concat(t.primary.keyNames, spec.Keys.Names())
+		if spec.Partial {
+			ix.projected = slices.Concat(ix.keyNames, spec.Include)
+		}
+		was := old.index(spec.Name)
+		switch {
+		case spec.Local:
+			ix.throttle = t.primary.throttle
+		case spec.Throughput == op.Throughput{}:
+			ix.throttle = was.throttleAt(s.Throughput)
+		default:
+			ix.throttle = was.throttleAt(spec.Throughput)
+		}
+		if spec.Building {
+			var err error
+			if was != nil {
+				ix.backfill = was.backfill
+			} else if ix.backfill, err = e.loadBackfill(ix.space); err != nil {
+				return nil, err
+			}
+		}
+		t.indexes = append(t.indexes, ix)
+	}
+	if def.Collections != catalogSpace {
+		t.collections = e.store.Space(def.Collections, true)
+	}
+	return t, nil
+}
+
+// index returns the named index, the primary one for "", or nil. A nil table
+// has none, here and below.
+func (t *table) index(name string) *index {
+	if t == nil {
+		return nil
+	}
+	if name == "" {
+		return t.primary
+	}
+	for _, ix := range t.indexes {
+		if ix.Name == name {
+			return ix
+		}
+	}
+	return nil
+}
+
+// spaces returns every space that the table owns.
+func (t *table) spaces() []*store.Space {
+	if t == nil {
+		return nil
+	}
+	spaces := []*store.Space{t.primary.space}
+	for _, ix := range t.indexes {
+		spaces = append(spaces, ix.space)
+	}
+	if t.collections != nil {
+		spaces = append(spaces, t.collections)
+	}
+	return spaces
+}
+
+func (t *table) backfills() (all []*backfill) {
+	if t == nil {
+		return nil
+	}
+	for _, ix := range t.indexes {
+		if ix.backfill != nil {
+			all = append(all, ix.backfill)
+		}
+	}
+	return all
+}
+
+func (t *table) globalIndexes() (n int) {
+	for _, ix := range t.indexes {
+		if !ix.Local {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,258 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// txn is an optimistic transaction. It holds no lock between calls. It
+// remembers every item, absence and range that it reads, and commits as a write
+// set that first reads them all again under its locks. If nothing has changed,
+// the transaction could have run whole at that moment, so it is serializable.
+//
+// Its reads are tentative and do not wait for the log. Commit and Abort do.
+type txn struct {
+	engine *Engine
+
+	mu       sync.Mutex
+	ended    bool
+	reader   store.Reader
+	steps    []step          // one for each item read
+	at       map[itemKey]int // indexes steps, once they are many
+	ranges   []rangeRead
+	changes  []change // to steps, in order
+	bytes    int      // of the steps that write
+	overlays map[*store.Space]*overlay
+}
+
+// change is one buffered write.
+type change struct {
+	step          int
+	before, after store.Entry
+	first         bool // the step had not written before
+}
+
+// overlay is the first few changes as they appear in one index.
+type overlay struct {
+	buffer  *store.Buffer
+	changes int
+}
+
+// Begin implements [op.Backend].
+func (e *Engine) Begin() op.Txn { return &txn{engine: e, steps: make([]step, 0, 2)} }
+
+func (tx *txn) lock() error {
+	if tx.mu.Lock(); tx.ended {
+		tx.mu.Unlock()
+		return op.Invalidf(op.RuleOther, "the context's transaction has ended")
+	}
+	return nil
+}
+
+// Get implements [op.Items].
+func (tx *txn) Get(ctx context.Context, req op.Get) (attr.Item, error) {
+	if err := tx.lock(); err != nil {
+		return attr.Item{}, err
+	}
+	defer tx.mu.Unlock()
+	return tx.engine.get(ctx, &req, tx, &tx.reader)
+}
+
+// Read implements [op.Items].
+func (tx *txn) Read(ctx context.Context, req *op.Range) (op.Page, error) {
+	if err := tx.lock(); err != nil {
+		return op.Page{}, err
+	}
+	defer tx.mu.Unlock()
+	return tx.engine.read(ctx, req, tx, &tx.reader)
+}
+
+// loadLocked returns an item as tx sees it or, if tx is nil, as it is stored.
+// The caller holds its partition.
+func (tx *txn) loadLocked(t *table, key string, r *store.Reader) (store.Entry, error) {
+	if tx == nil {
+		return r.Get(t.primary.space.Partition(key), key)
+	}
+	i, err := tx.stepLocked(t, key)
+	if err != nil {
+		return store.Entry{}, err
+	}
+	return tx.steps[i].new, nil
+}
+
+// stepLocked returns the number of an item's step, and reads the item if it has
+// none yet.
+func (tx *txn) stepLocked(t *table, key string) (int, error) {
+	const few = 8
+	space := t.primary.space
+	if tx.at != nil {
+		if i, ok := tx.at[itemKey{space, key}]; ok {
+			return i, nil
+		}
+	} else if i := slices.IndexFunc(tx.steps, func(s step) bool { return s.old.Key == key && s.table.primary.space == space }); i >= 0 {
+		return i, nil
+	}
+	entry, err := tx.reader.Get(space.Partition(key), key)
+	if err != nil {
+		return 0, err
+	}
+	if tx.steps = append(tx.steps, step{table: t, old: entry, new: entry}); len(tx.steps) > few {
+		if tx.at == nil {
+			tx.at = map[itemKey]int{}
+		}
+		for i := len(tx.at); i < len(tx.steps); i++ {
+			tx.at[itemKey{tx.steps[i].table.primary.space, tx.steps[i].old.Key}] = i
+		}
+	}
+	return len(tx.steps) - 1, nil
+}
+
+// Write implements [op.Items].
+func (tx *txn) Write(ctx context.Context, set op.WriteSet) error {
+	if err := tx.lock(); err != nil {
+		return err
+	}
+	defer tx.mu.Unlock()
+	mark := len(tx.changes)
+	for i := range set.Writes {
+		w := &set.Writes[i]
+		if w.Err = tx.write(ctx, w); w.Err != nil {
+			if set.Atomic {
+				tx.rollback(mark)
+			}
+			return w.Err
+		}
+	}
+	return nil
+}
+
+func (tx *txn) write(ctx context.Context, w *op.Write) error {
+	t, err := tx.engine.table(ctx, w.Table)
+	if err != nil {
+		return err
+	}
+	trial, err := newStep(t, w)
+	if err != nil {
+		return err
+	}
+	p := trial.partition()
+	p.RLock()
+	i, err := tx.stepLocked(t, trial.old.Key)
+	p.RUnlock()
+	if err != nil {
+		return tx.engine.explain(t.primary, err)
+	}
+	s := &tx.steps[i]
+	trial.old = s.new
+	if err := trial.evaluate(); err != nil {
+		return err
+	}
+	mark := len(tx.changes)
+	tx.changes = append(tx.changes, change{i, s.new, trial.new, !s.writes})
+	if tx.set(s, trial.new, true); tx.bytes > op.MaxAtomicBytes {
+		defer tx.rollback(mark)
+		return errAtomicSize(tx.bytes)
+	}
+	return nil
+}
+
+func (tx *txn) set(s *step, entry store.Entry, writes bool) {
+	tx.bytes -= s.bytes()
+	s.new, s.writes = entry, writes
+	tx.bytes += s.bytes()
+}
+
+// Savepoint implements [op.Txn].
+func (tx *txn) Savepoint() (rollback func()) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	mark := len(tx.changes)
+	return func() {
+		tx.mu.Lock()
+		defer tx.mu.Unlock()
+		tx.rollback(mark)
+	}
+}
+
+// rollback takes back all but the first changes. What they read stays read.
+func (tx *txn) rollback(keep int) {
+	for len(tx.changes) > keep {
+		c := tx.changes[len(tx.changes)-1]
+		tx.set(&tx.steps[c.step], c.before, !c.first)
+		tx.changes, tx.overlays = tx.changes[:len(tx.changes)-1], nil
+	}
+}
+
+// overlay returns the buffered writes as they appear in an index now, or nil.
+func (tx *txn) overlay(ix *index) *store.Buffer {
+	if len(tx.changes) == 0 {
+		return nil
+	}
+	if tx.overlays == nil {
+		tx.overlays = map[*store.Space]*overlay{}
+	}
+	o := tx.overlays[ix.space]
+	if o == nil {
+		o = &overlay{buffer: store.NewBuffer()}
+		tx.overlays[ix.space] = o
+	}
+	if o.changes < len(tx.changes) {
+		o.buffer = o.buffer.Clone() // earlier reads are repeated with the old one
+	}
+	for ; o.changes < len(tx.changes); o.changes++ {
+		if c := tx.changes[o.changes]; tx.steps[c.step].table.Items == ix.table.Items {
+			for _, m := range ix.appendChanges(nil, c.before, c.after) {
+				o.buffer.Put(m.Entry)
+			}
+		}
+	}
+	return o.buffer
+}
+
+// Commit implements [op.Txn].
+func (tx *txn) Commit(ctx context.Context) error { return tx.end(ctx, true) }
+
+// Abort implements [op.Txn].
+func (tx *txn) Abort(ctx context.Context) error { return tx.end(ctx, false) }
+
+func (tx *txn) end(ctx context.Context, commit bool) error {
+	if err := tx.lock(); err != nil {
+		return err
+	}
+	defer tx.mu.Unlock()
+	if tx.ended = true; !commit {
+		tx.rollback(0)
+	}
+	w := tx.engine.newWriteSet()
+	defer w.release()
+	w.steps, w.ranges, w.atomic = append(w.steps, tx.steps...), tx.ranges, true
+	err := w.commitTxn(ctx, len(tx.changes) > 0)
+	if err == op.ErrConflict { //nolint:errorlint // never wrapped
+		return err // which is no answer, so it need not wait
+	}
+	return tx.engine.settle(max(tx.reader.Seen, w.reader.Seen), err)
+}
+
+func (w *writeSet) commitTxn(ctx context.Context, writes bool) error {
+	e := w.engine
+	if !writes {
+		e.store.Look()
+	} else if err := e.usable(ctx); err != nil {
+		return err
+	} else if err := e.store.Enter(ctx); err != nil {
+		return err
+	}
+	defer e.store.Leave()
+	defer w.reset()
+	outdated := func(t *table) bool { return e.lookup(t.Schema.Name) != t }
+	if slices.ContainsFunc(w.steps, func(s step) bool { return outdated(s.table) }) ||
+		slices.ContainsFunc(w.ranges, func(r rangeRead) bool { return outdated(r.index.table) }) {
+		return op.ErrConflict
+	}
+	return w.commit(ctx)
+}

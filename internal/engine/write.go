@@ -1,0 +1,246 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// A writeSet is the one path by which items change:
+//
+//  1. Wait for room, enter the gate, and validate.
+//  2. Lock the table partitions.
+//  3. Read the old items, test the conditions and work out the new items.
+//  4. Let the maintainers turn each change into mutations and charges.
+//  5. Lock the other partitions, pay, log and apply the mutations, and unlock.
+//  6. Wait until the log is durable.
+//
+// Nothing changes before step 5, so there is no undo. No lock is held in step
+// 6, so the writers of one hot key share a sync.
+type writeSet struct {
+	engine *Engine
+	steps  []step
+	ranges []rangeRead // that must read as they did
+	atomic bool        // charged as a transaction
+
+	locks       lockSet
+	reader      store.Reader
+	mutations   []store.Mutation
+	itemsLocked int // mutations of items, which come first and are locked already
+	collections map[collectionKey]*collection
+	bill        bill
+}
+
+var writeSets = sync.Pool{New: func() any { return new(writeSet) }}
+
+func (e *Engine) newWriteSet() *writeSet {
+	w := writeSets.Get().(*writeSet)
+	w.engine = e
+	return w
+}
+
+// reset unlocks the set and empties it for another run.
+func (w *writeSet) reset() {
+	w.locks.release()
+	clear(w.steps)
+	clear(w.mutations)
+	clear(w.bill)
+	clear(w.collections)
+	w.steps, w.mutations, w.bill, w.itemsLocked = w.steps[:0], w.mutations[:0], w.bill[:0], 0
+}
+
+func (w *writeSet) release() {
+	w.reset()
+	w.engine, w.ranges, w.atomic, w.reader = nil, nil, false, store.Reader{}
+	writeSets.Put(w)
+}
+
+// Write implements [op.Items].
+func (e *Engine) Write(ctx context.Context, set op.WriteSet) error {
+	w := e.newWriteSet()
+	defer w.release()
+	var err error
+	if w.atomic = set.Atomic; w.atomic {
+		err = w.perform(ctx, set.Writes)
+	} else {
+		// Each is a record of its own, and one wait covers them all.
+		for i := 0; i < len(set.Writes) && err == nil; i++ {
+			err = w.perform(ctx, set.Writes[i:i+1])
+			set.Writes[i].Err = err
+		}
+	}
+	if lost := e.store.Wait(w.reader.Seen); lost != nil {
+		for i := range set.Writes {
+			set.Writes[i].Outcome = op.Outcome{Err: lost}
+		}
+		return lost
+	}
+	return err
+}
+
+// perform makes all of the writes or none.
+func (w *writeSet) perform(ctx context.Context, writes []op.Write) error {
+	e := w.engine
+	if err := e.usable(ctx); err != nil {
+		return err
+	}
+	if err := e.store.Enter(ctx); err != nil {
+		return err
+	}
+	defer e.store.Leave()
+	defer w.reset()
+	for i := range writes {
+		t, err := e.table(ctx, writes[i].Table)
+		if err != nil {
+			return err
+		}
+		s, err := newStep(t, &writes[i])
+		if err != nil {
+			return s.fail(err)
+		}
+		w.steps = append(w.steps, s)
+	}
+	if err := w.checkDistinct(); err != nil {
+		return err
+	}
+	return w.commit(ctx)
+}
+
+type itemKey struct {
+	space *store.Space
+	key   string
+}
+
+func (w *writeSet) checkDistinct() error {
+	if len(w.steps) < 2 {
+		return nil
+	}
+	seen := make(map[itemKey]bool, len(w.steps))
+	for i := range w.steps {
+		s := &w.steps[i]
+		key := itemKey{s.table.primary.space, s.old.Key}
+		if seen[key] {
+			return s.fail(op.Invalidf(op.RuleRepeatedItem, "one item is written twice"))
+		}
+		seen[key] = true
+	}
+	return nil
+}
+
+// commit runs steps 2 to 5, but for the unlocking. The gate is held.
+func (w *writeSet) commit(ctx context.Context) error {
+	for i := range w.steps {
+		w.locks.want(w.steps[i].partition())
+	}
+	w.wantRanges(true)
+	w.locks.acquire()
+
+	refusal := w.evaluate()
+	if refusal == nil {
+		refusal = w.maintain()
+	}
+	if errors.Is(refusal, op.ErrConditionFailed) {
+		// DynamoDB charges for finding out.
+		for i := range w.steps {
+			s := &w.steps[i]
+			w.chargeWrite(s.table.primary, s.partition(), s.old.Size)
+		}
+		return cmp.Or(w.engine.pay(ctx, w.bill), refusal)
+	}
+
+	w.wantRanges(false)
+	w.lockMutated()
+	if err := cmp.Or(w.checkRanges(), refusal); err != nil {
+		return err
+	}
+	if err := w.engine.pay(ctx, w.bill); err != nil {
+		return err
+	}
+	if len(w.mutations) > 0 {
+		w.reader.Seen = w.engine.store.Apply(w.mutations)
+	}
+	return nil
+}
+
+// evaluate reads each step's item. It goes on past a refusal, so that every
+// write has its own outcome, and returns the first.
+func (w *writeSet) evaluate() (refusal error) {
+	for i := range w.steps {
+		s := &w.steps[i]
+		stored, err := w.reader.Get(s.partition(), s.old.Key)
+		switch {
+		case err != nil:
+			return err
+		case s.write != nil:
+			s.old = stored
+			if err := s.evaluate(); err != nil {
+				refusal = cmp.Or(refusal, s.fail(err))
+			}
+		case stored != s.old:
+			return op.ErrConflict
+		}
+	}
+	return refusal
+}
+
+// maintain turns the steps into mutations of their tables and of all that
+// follows those tables.
+func (w *writeSet) maintain() error {
+	bytes := 0
+	for i := range w.steps {
+		if s := &w.steps[i]; s.writes {
+			w.chargeWrite(s.table.primary, s.partition(), max(s.old.Size, s.new.Size))
+			w.mutations = s.table.primary.appendChanges(w.mutations, s.old, s.new)
+			if bytes += s.bytes(); bytes > op.MaxAtomicBytes {
+				return errAtomicSize(bytes)
+			}
+		}
+	}
+	w.itemsLocked = len(w.mutations)
+	for i := range w.steps {
+		s := &w.steps[i]
+		if err := w.maintainIndexes(s); err != nil {
+			return err
+		}
+	}
+	return w.maintainCollections()
+}
+
+func errAtomicSize(bytes int) error {
+	return op.Exceeded(op.RuleAtomicSize, "the size in bytes of the transaction's writes", bytes, op.MaxAtomicBytes)
+}
+
+func (w *writeSet) maintainIndexes(s *step) error {
+	if !s.writes {
+		return nil
+	}
+	growth := int64(s.new.Size - s.old.Size)
+	for _, ix := range s.table.indexes {
+		if !ix.covers(s.old.Key) {
+			continue
+		}
+		from := len(w.mutations)
+		w.mutations = ix.appendChanges(w.mutations, s.old, s.new)
+		for _, m := range w.mutations[from:] {
+			if w.chargeWrite(ix, m.Partition, max(m.OldSize, m.Size)); ix.Local {
+				growth += int64(m.Size - m.OldSize)
+			}
+		}
+	}
+	if s.table.collections == nil {
+		return nil
+	}
+	return w.growCollection(s, growth)
+}
+
+// lockMutated takes the second round of locks.
+func (w *writeSet) lockMutated() {
+	for _, m := range w.mutations[w.itemsLocked:] {
+		w.locks.want(m.Partition)
+	}
+	w.locks.acquire()
+}

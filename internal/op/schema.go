@@ -1,0 +1,150 @@
+package op
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+)
+
+// The JSON forms of Schema and its parts belong to the file format.
+
+// Schema is the definition of a table.
+type Schema struct {
+	Name       string     `json:"name"`
+	Keys       Keys       `json:"keys"`
+	Indexes    []Index    `json:"indexes,omitempty"`
+	Throughput Throughput `json:"throughput,omitzero"`
+	Created    time.Time  `json:"created"` // set by the backend
+}
+
+// Keys names the attributes of a key. Only a global index may have more than
+// one on a side.
+type Keys struct {
+	Partition []KeyAttribute `json:"partition"`
+	Sort      []KeyAttribute `json:"sort,omitempty"`
+}
+
+// KeyAttribute is one attribute of a key.
+type KeyAttribute struct {
+	Name string    `json:"name"`
+	Kind attr.Kind `json:"kind"`
+}
+
+// Index is the definition of a secondary index.
+type Index struct {
+	Name  string `json:"name"`
+	Local bool   `json:"local,omitempty"`
+	Keys  Keys   `json:"keys"`
+	// A Partial index holds only the keys and the attributes in Include.
+	Partial bool     `json:"partial,omitempty"`
+	Include []string `json:"include,omitempty"`
+	// Throughput is that of a global index on a provisioned table. If zero, the
+	// index has the same rates as its table.
+	Throughput Throughput `json:"throughput,omitzero"`
+	Building   bool       `json:"building,omitempty"` // set by the backend
+}
+
+// Throughput is provisioned capacity units a second. Zero means on demand.
+type Throughput struct {
+	Read  int64 `json:"read"`
+	Write int64 `json:"write"`
+}
+
+// Description is a table's schema and its exact size at one moment.
+type Description struct {
+	*Schema
+	Size
+	IndexSizes []Size // in the order of Indexes
+}
+
+// Size is an amount of items, with their bytes as DynamoDB counts them.
+type Size struct{ Items, Bytes int64 }
+
+// All returns the partition attributes followed by the sort attributes.
+func (k Keys) All() []KeyAttribute { return slices.Concat(k.Partition, k.Sort) }
+
+// Names returns the names of All.
+func (k Keys) Names() []string {
+	var names []string
+	for _, a := range k.All() {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
+// Has reports whether the named attribute is part of the key.
+func (k Keys) Has(name string) bool {
+	named := func(a KeyAttribute) bool { return a.Name == name }
+	return slices.ContainsFunc(k.Partition, named) || slices.ContainsFunc(k.Sort, named)
+}
+
+// Equal reports whether two keys have the same attributes.
+func (k Keys) Equal(other Keys) bool {
+	return slices.Equal(k.Partition, other.Partition) && slices.Equal(k.Sort, other.Sort)
+}
+
+// KeyOf returns an item's table key.
+func (s *Schema) KeyOf(item attr.Item) Key {
+	key := Key{Partition: item.Get(s.Keys.Partition[0].Name)}
+	if len(s.Keys.Sort) > 0 {
+		key.Sort = item.Get(s.Keys.Sort[0].Name)
+	}
+	return key
+}
+
+// KeyItem returns the item that has just a table key.
+func (s *Schema) KeyItem(key Key) attr.Item {
+	item := attr.Item{}.With(s.Keys.Partition[0].Name, key.Partition)
+	if len(s.Keys.Sort) > 0 {
+		item = item.With(s.Keys.Sort[0].Name, key.Sort)
+	}
+	return item
+}
+
+// Index returns the named index, or nil.
+func (s *Schema) Index(name string) *Index {
+	for i := range s.Indexes {
+		if s.Indexes[i].Name == name {
+			return &s.Indexes[i]
+		}
+	}
+	return nil
+}
+
+// AddIndex adds an index under a name that must be free.
+func (s *Schema) AddIndex(index Index) error {
+	if s.Index(index.Name) != nil {
+		return &Error{Kind: ErrExists, Index: index.Name}
+	}
+	s.Indexes = append(s.Indexes, index)
+	return nil
+}
+
+// DropIndex removes an index that must exist.
+func (s *Schema) DropIndex(name string) error {
+	if s.Index(name) == nil {
+		return &Error{Kind: ErrIndexNotFound, Index: name}
+	}
+	s.Indexes = slices.DeleteFunc(s.Indexes, func(ix Index) bool { return ix.Name == name })
+	return nil
+}
+
+// SameShape reports whether two indexes hold the same entries.
+func (ix *Index) SameShape(other *Index) bool {
+	return ix.Local == other.Local && ix.Keys.Equal(other.Keys) && ix.Partial == other.Partial &&
+		slices.Equal(slices.Sorted(slices.Values(ix.Include)), slices.Sorted(slices.Values(other.Include)))
+}
+
+// Clone returns a copy that shares nothing with s.
+func (s *Schema) Clone() *Schema {
+	c := *s
+	c.Keys, c.Indexes = s.Keys.clone(), slices.Clone(s.Indexes)
+	for i := range c.Indexes {
+		ix := &c.Indexes[i]
+		ix.Keys, ix.Include = ix.Keys.clone(), slices.Clone(ix.Include)
+	}
+	return &c
+}
+
+func (k Keys) clone() Keys { return Keys{slices.Clone(k.Partition), slices.Clone(k.Sort)} }
