@@ -1,0 +1,15 @@
+package dynabolt
+
+import (
+	"github.com/dynabolt/dynabolt/internal/bridge"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+func init() {
+	bridge.Backend = func(db any) op.Backend { return db.(*DB).backend }
+	bridge.Store = func(db any) *store.Store { return db.(*DB).engine.Store() }
+	bridge.WithFS = func(files store.FS) any {
+		return option("the file system", true, nil, func(c *config) { c.store.FS = files })
+	}
+}

@@ -1,0 +1,85 @@
+package dynabolt
+
+import (
+	"context"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// Throughput is provisioned capacity, in units a second. The zero Throughput is
+// on demand, which never throttles.
+//
+// A provisioned table or global index saves up five minutes of unused capacity,
+// and starts with that much. When it runs out, calls return [ErrThrottled], and
+// [Error.RetryAfter] says how long to wait. A throttled global index holds back
+// the writes to its table that would change it.
+type Throughput struct{ Read, Write int64 }
+
+// WithThroughput states the table's capacity.
+func WithThroughput(t Throughput) TableOption { return setting(t.applyTo) }
+
+func (t Throughput) applyTo(s *op.Schema) {
+	if s.Throughput = op.Throughput(t); t == (Throughput{}) {
+		for i := range s.Indexes {
+			s.Indexes[i].Throughput = op.Throughput{}
+		}
+	}
+}
+
+// SetThroughput changes a table's capacity, at once. Going on demand takes its
+// indexes along.
+func (db *DB) SetThroughput(ctx context.Context, table string, t Throughput) error {
+	return db.alter(ctx, "set throughput", table, func(s *op.Schema) error {
+		t.applyTo(s)
+		return nil
+	})
+}
+
+// SetIndexThroughput changes the capacity of a global index on a provisioned
+// table. The zero Throughput gives it the same rates as the table.
+func (db *DB) SetIndexThroughput(ctx context.Context, table, index string, t Throughput) error {
+	return db.alter(ctx, "set throughput", table, func(s *op.Schema) error {
+		ix := s.Index(index)
+		if ix == nil {
+			return &op.Error{Kind: ErrIndexNotFound, Index: index}
+		}
+		ix.Throughput = op.Throughput(t)
+		return nil
+	})
+}
+
+// Capacity is an amount of DynamoDB's capacity units.
+//
+// A read costs a unit for each 4 KB read, before any filter or projection, and
+// half that if it is eventually consistent, as on a global index. A write costs
+// a unit for each 1 KB of the larger of the old and new item, and likewise for
+// each index entry that it adds, changes or removes. A failed condition is
+// charged too. A transaction doubles its reads and its tables' writes.
+type Capacity struct{ Read, Write float64 }
+
+// A Meter adds up the capacity that calls use.
+type Meter struct{ meter *op.Meter }
+
+// WithMeter returns a context whose calls, on any table, are counted by a new
+// meter, and still by any meter that ctx has.
+func WithMeter(ctx context.Context) (context.Context, *Meter) {
+	ctx, m := op.WithMeter(ctx)
+	return ctx, &Meter{m}
+}
+
+// Total returns the capacity used so far.
+func (m *Meter) Total() Capacity {
+	var total Capacity
+	for _, used := range m.meter.Used() {
+		total = Capacity{total.Read + used.Read, total.Write + used.Write}
+	}
+	return total
+}
+
+// Table returns the capacity used on a table, apart from its indexes.
+func (m *Meter) Table(table string) Capacity { return m.Index(table, "") }
+
+// Index returns the capacity used on an index.
+func (m *Meter) Index(table, index string) Capacity {
+	return Capacity(m.meter.Used()[op.Resource{Table: table, Index: index}])
+}

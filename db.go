@@ -1,0 +1,141 @@
+package dynabolt
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/engine"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// DB is a database: a set of tables, in memory or in a file.
+type DB struct {
+	backend op.Backend
+	engine  *engine.Engine
+	refusal error // of OpenMemory's options, which every call then returns
+}
+
+// Open opens the database in a file, and creates the file if there is none.
+// One DB at a time can have a file open; another gets [ErrLocked].
+//
+// From its first write until Close, a database keeps its log in two more files,
+// named after the first with -log0 and -log1. After a crash Open recovers from
+// them, so move or copy them along with it.
+func Open(path string, options ...Option) (*DB, error) {
+	db, err := open(options, func(c *config) (*store.Store, error) { return store.Open(path, c.store) })
+	if err != nil {
+		return nil, newError("open "+path, err)
+	}
+	return db, nil
+}
+
+// OpenMemory returns an empty database that lives in memory. It cannot fail:
+// an invalid option is reported by every call on the database.
+func OpenMemory(options ...Option) *DB {
+	db, err := open(options, func(c *config) (*store.Store, error) {
+		if c.store.ReadOnly {
+			return nil, op.Invalidf(op.RuleOther, "ReadOnly needs a file")
+		}
+		return store.NewMemory(), nil
+	})
+	if err != nil {
+		db = OpenMemory()
+		db.refusal = err
+	}
+	return db
+}
+
+func open(options []Option, openStore func(*config) (*store.Store, error)) (*DB, error) {
+	c := config{
+		store: store.Options{BufferSize: DefaultBufferSize, Logger: slog.New(slog.DiscardHandler)},
+		engine: engine.Options{
+			Now:                time.Now,
+			MaxGlobalIndexes:   op.DefaultMaxGlobalIndexes,
+			MaxCollectionBytes: op.DefaultMaxCollectionBytes,
+		},
+	}
+	for _, option := range options {
+		if option.apply != nil {
+			if err := option.apply(&c); err != nil {
+				return nil, op.Invalid(err)
+			}
+		}
+	}
+	s, err := openStore(&c)
+	if err != nil {
+		return nil, err
+	}
+	e, err := engine.New(s, c.engine)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{backend: e, engine: e}, nil
+}
+
+// Close waits for the calls in flight and makes later ones return [ErrClosed].
+// A database on disk is left as one file. Closing again does nothing.
+func (db *DB) Close() error { return newError("close", db.backend.Close()) }
+
+// An Option configures [Open] or [OpenMemory]. The zero Option does nothing.
+type Option struct{ apply func(*config) error }
+
+type config struct {
+	store  store.Options
+	engine engine.Options
+}
+
+// option returns an Option that, if valid, calls set.
+func option(name string, valid bool, value any, set func(*config)) Option {
+	return Option{func(c *config) error {
+		if !valid {
+			return fmt.Errorf("%s cannot be %v", name, value)
+		}
+		set(c)
+		return nil
+	}}
+}
+
+// DefaultBufferSize is the default of [WithBufferSize].
+const DefaultBufferSize = 128 << 20
+
+// WithBufferSize bounds the bytes of recent writes that a database on disk
+// keeps in memory, and in each log file, before they move into the main file.
+// A larger buffer makes heavy writing quicker and recovery slower.
+func WithBufferSize(bytes int64) Option {
+	return option("the buffer size", bytes > 0, bytes, func(c *config) { c.store.BufferSize = bytes })
+}
+
+// WithClock replaces [time.Now] as the source of the database's time.
+func WithClock(now func() time.Time) Option {
+	return option("the clock", now != nil, nil, func(c *config) { c.engine.Now = now })
+}
+
+// WithLogger has recovery, checkpoints and failures in the background logged.
+func WithLogger(logger *slog.Logger) Option {
+	return option("the logger", logger != nil, nil, func(c *config) { c.store.Logger = logger })
+}
+
+// WithMaxGlobalIndexes replaces the limit of 20 global indexes on a table.
+func WithMaxGlobalIndexes(n int) Option {
+	return option("the limit on global indexes", n >= 0, n, func(c *config) { c.engine.MaxGlobalIndexes = n })
+}
+
+// WithMaxCollectionSize replaces the limit of 10 GB on the items that share a
+// partition key, with their local index entries, in a table with a local index.
+func WithMaxCollectionSize(bytes int64) Option {
+	return option("the limit on a collection's size", bytes > 0, bytes, func(c *config) { c.engine.MaxCollectionBytes = bytes })
+}
+
+// NoSync lets a write return once the operating system has it. It then survives
+// a crash of the program, but a power loss may take back the latest writes. The
+// database stays consistent either way.
+func NoSync() Option { return option("NoSync", true, nil, func(c *config) { c.store.NoSync = true }) }
+
+// ReadOnly opens an existing file without changing it or its log, and makes
+// writes return [ErrReadOnly]. Any number of readers may share a file, but none
+// with a writer.
+func ReadOnly() Option {
+	return option("ReadOnly", true, nil, func(c *config) { c.store.ReadOnly = true })
+}

@@ -1,0 +1,49 @@
+// Package dynabolt is DynamoDB's data model as an embedded database: in memory
+// for tests, or in one file for applications.
+//
+// A [DB] holds tables. [OpenTable] gives a typed view of one, a [Table], which
+// puts, gets, updates and deletes items by [Key] and starts a [Query] over a
+// partition key, an index or the whole table. [DB.Transact] makes any of those
+// calls, on any tables, one serializable transaction. Everything is safe for
+// concurrent use, and a write that has returned survives a power loss.
+//
+// # Structs
+//
+// A struct is stored as the AWS SDK's attributevalue package would store it,
+// dynamodbav tags included. The dynabolt tag, a list with commas, says what a
+// field is for:
+//
+//	partition        the table's partition key
+//	sort             the table's sort key
+//	NAME:partition   a partition attribute of the global index NAME
+//	NAME:sort        a sort attribute of the global index NAME
+//	NAME:local       the sort key of the local index NAME
+//	type=KIND        a string that keeps the view to one kind of item
+//
+// A global index may have four attributes on each side, in field order.
+//
+// Two things differ from the SDK. A time is written in UTC with nine fraction
+// digits, so that text order is time order. An empty index key ("", no bytes,
+// nil or the zero time, but never 0) is left out, which keeps the item out of
+// that index.
+//
+// Table[[Item]] is the view with no schema.
+//
+// # Expressions
+//
+// [If], [Query.Filter] and [Apply] take DynamoDB's expression language, with ?
+// for the next argument as a value and $ for the next argument as an attribute
+// name. No word is reserved.
+//
+//	dynabolt.If("status IN (?, ?) AND size(lines) < ?", "open", "held", 10)
+//	dynabolt.Apply("SET prices.$ = ? REMOVE draft", sku, 9.5)
+//
+// A value is encoded as the field that it meets: a time compared with a
+// unixtime field becomes a number. In a struct view, an attribute that the
+// struct lacks, or a value of another kind than its field, is an error.
+//
+// # Errors
+//
+// A failed call returns an [*Error], which names the table, key, attribute and
+// limit. Test it with [errors.Is] against the package's Err values.
+package dynabolt

@@ -1,0 +1,186 @@
+package dynabolt
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/codec"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// A Marshaler is a type that chooses its own stored form. Returning the zero
+// Value leaves the attribute out.
+type Marshaler interface {
+	MarshalValue() (Value, error)
+}
+
+// An Unmarshaler is a type that reads its own stored form.
+type Unmarshaler interface {
+	UnmarshalValue(Value) error
+}
+
+// Number is an exact decimal of up to 38 digits, such as "19.99" or "5e2". It
+// is stored as a number, and reads back in DynamoDB's spelling: "500".
+type Number string
+
+// String returns the number's text.
+func (n Number) String() string { return string(n) }
+
+// Int64 returns the number, if it is spelled as an integer that fits.
+func (n Number) Int64() (int64, error) { return strconv.ParseInt(string(n), 10, 64) }
+
+// Float64 returns the float nearest to the number.
+func (n Number) Float64() (float64, error) { return strconv.ParseFloat(string(n), 64) }
+
+// The set types are stored as sets with no need for a tag. A set reads back in
+// order, may not repeat a member, and is stored as null when empty.
+type (
+	// StringSet is a set of strings.
+	StringSet []string
+	// NumberSet is a set of numbers.
+	NumberSet []Number
+	// BinarySet is a set of binaries.
+	BinarySet [][]byte
+)
+
+var codecs *codec.Registry
+
+func init() { codecs = codec.NewRegistry(customCodec) } // which refers back to codecs
+
+// customCodec returns how a type of this package, or one that marshals itself,
+// is stored.
+func customCodec(t reflect.Type) *codec.Custom {
+	switch t {
+	case reflect.TypeFor[Value]():
+		return customFor(
+			func(v Value) (attr.Value, error) { return attr.Value(v), nil },
+			func(av attr.Value) (Value, error) { return Value(av), nil })
+	case reflect.TypeFor[Item]():
+		return customFor(
+			func(it Item) (attr.Value, error) { return attr.Value(it.value()), nil },
+			func(av attr.Value) (Item, error) {
+				if av.Kind() != attr.KindMap && av != attr.Null() {
+					return Item{}, fmt.Errorf("an item is a map, not a %s", av.Kind())
+				}
+				return Item(av.Item()), nil
+			})
+	case reflect.TypeFor[StringSet]():
+		return customSet[StringSet]()
+	case reflect.TypeFor[NumberSet]():
+		return customSet[NumberSet]()
+	case reflect.TypeFor[BinarySet]():
+		return customSet[BinarySet]()
+	}
+	if p := reflect.PointerTo(t); p.Implements(reflect.TypeFor[Marshaler]()) || p.Implements(reflect.TypeFor[Unmarshaler]()) {
+		return &codec.Custom{Encode: marshal, Decode: unmarshal}
+	}
+	return nil
+}
+
+func customFor[T any](encode func(T) (attr.Value, error), decode func(attr.Value) (T, error)) *codec.Custom {
+	return &codec.Custom{
+		Encode: func(v reflect.Value) (attr.Value, error) {
+			typed, _ := reflect.TypeAssert[T](v)
+			return encode(typed)
+		},
+		Decode: func(av attr.Value, v reflect.Value) (err error) {
+			*v.Addr().Interface().(*T), err = decode(av)
+			return err
+		},
+	}
+}
+
+func customSet[S ~[]E, E any]() *codec.Custom {
+	return customFor(
+		func(members S) (attr.Value, error) {
+			if len(members) == 0 {
+				return attr.Null(), nil
+			}
+			list, err := codecs.Operand(nil, []E(members))
+			if err != nil {
+				return attr.Value{}, err
+			}
+			return setOf(slices.Collect(list.Elements()))
+		},
+		func(av attr.Value) (S, error) {
+			var members []E
+			err := decodeInto(av, &members)
+			return members, err
+		})
+}
+
+// setOf returns the set of members, whose kind is that of the first.
+func setOf(members []attr.Value) (attr.Value, error) {
+	if len(members) == 0 || !members[0].Kind().Ordered() {
+		return attr.Value{}, invalidf("a set needs one or more strings, numbers or binaries")
+	}
+	return attr.Set(members[0].Kind().Set(), members...)
+}
+
+func marshal(v reflect.Value) (attr.Value, error) {
+	if !v.CanAddr() {
+		addressable := reflect.New(v.Type()).Elem()
+		addressable.Set(v)
+		v = addressable
+	}
+	m, ok := reflect.TypeAssert[Marshaler](v.Addr())
+	if !ok {
+		return attr.Value{}, fmt.Errorf("%s has UnmarshalValue but no MarshalValue", v.Type())
+	}
+	value, err := m.MarshalValue()
+	return attr.Value(value), err
+}
+
+func unmarshal(av attr.Value, v reflect.Value) error {
+	u, ok := reflect.TypeAssert[Unmarshaler](v.Addr())
+	if !ok {
+		return fmt.Errorf("%s has MarshalValue but no UnmarshalValue", v.Type())
+	}
+	return u.UnmarshalValue(Value(av))
+}
+
+func valueOf(v any) (attr.Value, error) {
+	value, err := codecs.Operand(nil, v)
+	if err == nil && value.Exists() {
+		_, err = value.Check()
+	}
+	if value.Kind() == attr.KindMap && err != nil {
+		_, err = value.Item().Check() // as an item, it may nest one level more
+	}
+	if err != nil {
+		return attr.Value{}, op.Invalid(err)
+	}
+	return value, nil
+}
+
+// target returns the variable that dst points to, and its codec.
+func target(dst any) (reflect.Value, *codec.Codec, error) {
+	v := reflect.ValueOf(dst)
+	if v.Kind() != reflect.Pointer || v.IsNil() {
+		return v, nil, invalidf("decoding needs a pointer to a variable, not %T", dst)
+	}
+	c, err := codecs.For(v.Type().Elem())
+	return v.Elem(), c, op.Invalid(err)
+}
+
+func decodeInto(av attr.Value, dst any) error {
+	v, c, err := target(dst)
+	if err != nil {
+		return err
+	}
+	v.SetZero()
+	if !av.Exists() {
+		return nil
+	}
+	return errDecode(c.Decode(av, v))
+}
+
+func errDecode(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrDecode, cause)
+}

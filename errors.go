@@ -1,0 +1,131 @@
+package dynabolt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/codec"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// Refusals of a request, which has then changed nothing.
+var (
+	// ErrInvalid means that the request is malformed or past a limit.
+	ErrInvalid = op.ErrInvalid
+	// ErrNotFound means that no item has the key.
+	ErrNotFound = op.ErrNotFound
+	// ErrConditionFailed means that a write's condition does not hold.
+	ErrConditionFailed = op.ErrConditionFailed
+	// ErrThrottled means that provisioned capacity has run out for now.
+	ErrThrottled = op.ErrThrottled
+	// ErrTableNotFound means that no table has the name.
+	ErrTableNotFound = op.ErrTableNotFound
+	// ErrIndexNotFound means that the table has no index of that name.
+	ErrIndexNotFound = op.ErrIndexNotFound
+	// ErrIndexBuilding means that the index does not hold every item yet.
+	ErrIndexBuilding = op.ErrIndexBuilding
+	// ErrExists means that the name of a new table or index is taken.
+	ErrExists = op.ErrExists
+	// ErrDecode means that a stored item does not fit the Go type asked for.
+	ErrDecode = errors.New("the item does not fit the Go type")
+)
+
+// Troubles of the database as a whole.
+var (
+	// ErrClosed means that Close has been called.
+	ErrClosed = store.ErrClosed
+	// ErrReadOnly means that the database was opened with [ReadOnly].
+	ErrReadOnly = store.ErrReadOnly
+	// ErrLocked means that another DB, here or in another process, has the file.
+	ErrLocked = store.ErrLocked
+	// ErrFormat means that the file is not a database, or is of a newer format.
+	ErrFormat = store.ErrFormat
+	// ErrCorrupt means that the file or its log is damaged.
+	ErrCorrupt = store.ErrCorrupt
+	// ErrFailed means that writing to the disk failed. All that was acknowledged
+	// is safe, and writes are refused until the database is reopened.
+	ErrFailed = store.ErrFailed
+	// ErrUnknownOutcome comes with ErrFailed to a call whose write was under
+	// way. Reopening shows whether it was stored.
+	ErrUnknownOutcome = store.ErrUnknownOutcome
+)
+
+// Error describes a failed call. Fields that do not apply are zero.
+type Error struct {
+	Op    string // such as "put" or "query"
+	Table string
+	Index string
+	Key   Item // the key attributes of the item concerned
+
+	// Position is, for PutMany, GetMany and DeleteMany, the index of the element
+	// that failed. Those before it were written, and the rest were not.
+	Position int
+
+	Attribute  string        // the attribute at fault
+	Limit      int64         // the limit that was passed
+	RetryAfter time.Duration // with ErrThrottled: when the call can succeed
+	Stored     Item          // with ErrConditionFailed: the item as it stands
+
+	Err error
+}
+
+// Error names the call, its table and key, and the cause.
+func (e *Error) Error() string {
+	var b strings.Builder
+	b.WriteString("dynabolt: " + e.Op)
+	if e.Table != "" {
+		fmt.Fprintf(&b, " %.255s", e.Table)
+	}
+	if e.Key.Len() > 0 {
+		fmt.Fprintf(&b, " %.200s", e.Key)
+	}
+	fmt.Fprintf(&b, ": %v", e.Err)
+	return b.String()
+}
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// newError returns err as the failure of an operation, or nil.
+func newError(operation string, err error) error { return tableError(operation, "", err) }
+
+// tableError is newError for an operation on a table.
+func tableError(operation, table string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return describe(&Error{Op: operation, Table: table, Err: err})
+}
+
+// describe fills in e with what its cause knows.
+func describe(e *Error) *Error {
+	if refusal, ok := errors.AsType[*op.Error](e.Err); ok {
+		e.Table = cmp.Or(e.Table, refusal.Table)
+		e.Index = cmp.Or(e.Index, refusal.Index)
+		e.Key = cmp.Or(e.Key, Item(refusal.Key))
+		e.Attribute, e.Limit, e.RetryAfter = refusal.Attribute, refusal.Limit, refusal.RetryAfter
+	}
+	if cause, ok := errors.AsType[*codec.Error](e.Err); ok {
+		e.Attribute = cmp.Or(e.Attribute, cause.Path())
+	} else if cause, ok := errors.AsType[*attr.Error](e.Err); ok {
+		e.Attribute = cmp.Or(e.Attribute, cause.Attribute)
+	}
+	if cause, ok := errors.AsType[limitError](e.Err); ok {
+		e.Limit = cause.Limit()
+	}
+	return e
+}
+
+type limitError interface {
+	error
+	Limit() int64
+}
+
+func invalidf(format string, args ...any) *op.Error {
+	return op.Invalidf(op.RuleOther, format, args...)
+}

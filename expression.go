@@ -1,0 +1,157 @@
+package dynabolt
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/codec"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// arguments is the [expr.Binder] for the ? and $ of one expression.
+type arguments struct {
+	*binding
+	args []any
+	used int
+}
+
+// parse parses an expression with one of package expr's parsers.
+func parse[E any](b *binding, parser func(string, expr.Binder) (E, error), text string, args []any) (E, error) {
+	a := &arguments{binding: b, args: args}
+	parsed, err := parser(text, a)
+	if err == nil && a.used != len(args) {
+		err = invalidf("the expression %q has %d placeholders for %d arguments", text, a.used, len(args))
+	}
+	return parsed, op.Invalid(err)
+}
+
+func (a *arguments) take(token string, ordinal int) (any, error) {
+	switch {
+	case token != "?" && token != "$":
+		return nil, invalidf("write ? for a value and $ for a name, not %s", token)
+	case ordinal >= len(a.args):
+		return nil, invalidf("the expression has more placeholders than its %d arguments", len(a.args))
+	}
+	a.used++
+	return a.args[ordinal], nil
+}
+
+// Name implements [expr.Binder].
+func (a *arguments) Name(token string, ordinal int, top bool) (string, error) {
+	name := token
+	if token == "$" || token[0] == '#' {
+		arg, err := a.take(token, ordinal)
+		if err != nil {
+			return "", err
+		}
+		v := reflect.ValueOf(arg)
+		if v.Kind() != reflect.String {
+			return "", invalidf("the argument for $ must be a string, not %T", arg)
+		}
+		name = v.String()
+	}
+	if top {
+		return name, a.checkName(name)
+	}
+	return name, nil
+}
+
+// Value implements [expr.Binder].
+func (a *arguments) Value(token string, ordinal int, meets expr.Path, role expr.Role) (attr.Value, error) {
+	arg, err := a.take(token, ordinal)
+	if err != nil {
+		return attr.Value{}, err
+	}
+	return a.operand(arg, meets, role)
+}
+
+// checkName refuses a top-level name that a struct view does not know.
+func (b *binding) checkName(name string) error {
+	if b.isStruct && b.codec.Field(name) == nil && !b.schema.Keys.Has(name) {
+		return invalidf("no field of the struct is stored under this name").About(name)
+	}
+	return nil
+}
+
+func (b *binding) path(text string) (expr.Path, error) {
+	path, err := expr.ParsePath(text)
+	if err != nil {
+		return path, op.Invalid(err)
+	}
+	return path, b.checkName(path.Name)
+}
+
+func (b *binding) projection(texts []string) (*expr.Projection, error) {
+	if len(texts) == 0 {
+		return nil, invalidf("Select needs one or more paths")
+	}
+	paths := make([]expr.Path, len(texts))
+	for i, text := range texts {
+		var err error
+		if paths[i], err = b.path(text); err != nil {
+			return nil, err
+		}
+	}
+	projection, err := expr.NewProjection(paths)
+	return projection, op.Invalid(err)
+}
+
+// codecAt returns the codec of what is at a path, or nil if T does not say.
+func (v *view) codecAt(path expr.Path) *codec.Codec {
+	c := child(v.codec, path.Name)
+	for _, step := range path.Steps {
+		c = child(c, step.Name)
+	}
+	return c
+}
+
+func child(c *codec.Codec, name string) *codec.Codec {
+	if c == nil {
+		return nil
+	}
+	if f := c.Field(name); f != nil {
+		return f.Codec
+	}
+	return c.Elem()
+}
+
+// operand encodes an argument as the field that it meets.
+func (b *binding) operand(arg any, meets expr.Path, role expr.Role) (attr.Value, error) {
+	var c *codec.Codec
+	if role != expr.RoleNone && role != expr.RolePrefix {
+		c = b.codecAt(meets)
+	}
+	if role == expr.RoleMember && c != nil {
+		c = c.Elem()
+	}
+	value, err := codecs.Operand(c, arg)
+	if err == nil && role == expr.RoleSet {
+		value, err = addend(c, arg, value)
+	}
+	switch {
+	case err != nil:
+		return value, &op.Error{Kind: ErrInvalid, Attribute: meets.Name, Cause: err}
+	case !value.Exists():
+		return attr.Null(), nil
+	case c != nil && c.Kind() != attr.KindNone && c.Kind() != value.Kind() && value != attr.Null():
+		return value, invalidf("a %s cannot meet %s, which is stored as a %s", value.Kind(), meets, c.Kind()).About(meets.Name)
+	}
+	return value, nil
+}
+
+// addend returns an encoded argument as ADD and DELETE take it: a number, or a
+// set made from a slice or from one member.
+func addend(c *codec.Codec, arg any, value attr.Value) (attr.Value, error) {
+	switch kind := value.Kind(); {
+	case kind == attr.KindNull && c != nil: // a zero, under a tag that stores it as null
+		plain, err := codecs.Operand(nil, arg)
+		return plain, err
+	case kind == attr.KindList:
+		return setOf(slices.Collect(value.Elements()))
+	case kind.Ordered() && (kind != attr.KindNumber || c != nil && c.Kind().IsSet()):
+		return setOf([]attr.Value{value})
+	}
+	return value, nil
+}

@@ -1,0 +1,99 @@
+package dynabolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// PutMany stores any number of items in turn, far faster than one Put each. It
+// is not atomic: after an error, those before [Error.Position] are stored and
+// the rest are not. Of items that share a key, the last stays.
+func (t *Table[T]) PutMany(ctx context.Context, items []T) error {
+	return t.view.writeMany(ctx, op.Put, len(items), func(b *binding, i int, req *op.Write) (err error) {
+		req.Item, err = b.encode(&items[i])
+		return err
+	})
+}
+
+// DeleteMany deletes any number of items, as [Table.PutMany] stores them.
+func (t *Table[T]) DeleteMany(ctx context.Context, keys []Key) error {
+	return t.view.writeMany(ctx, op.Delete, len(keys), func(b *binding, i int, req *op.Write) (err error) {
+		req.Key, err = b.key(keys[i])
+		return err
+	})
+}
+
+// How much is encoded ahead of being written.
+const (
+	chunkWrites = 1024
+	chunkBytes  = 4 << 20
+)
+
+// writeMany makes n writes, of which fill gives the item or key.
+func (v *view) writeMany(ctx context.Context, verb op.Verb, n int, fill func(*binding, int, *op.Write) error) error {
+	b, err := v.bind(ctx)
+	if err != nil {
+		return tableError(verbNames[verb], v.name, err)
+	}
+	items := v.db.items(ctx)
+	chunk := make([]op.Write, 0, min(n, chunkWrites))
+	for done := 0; done < n; {
+		var unfit error // of the write after the chunk
+		req := op.Write{Verb: verb, Table: v.name, Condition: b.free}
+		chunk = chunk[:0]
+		for bytes := 0; len(chunk) < min(n-done, chunkWrites) && bytes < chunkBytes && unfit == nil; {
+			chunk = append(chunk, req)
+			last := &chunk[len(chunk)-1]
+			if unfit = fill(b, done+len(chunk)-1, last); unfit != nil {
+				req, chunk = *last, chunk[:len(chunk)-1]
+			}
+			bytes += len(last.Item.Data())
+		}
+		for rest := chunk; len(rest) > 0; {
+			err := items.Write(ctx, op.WriteSet{Writes: rest})
+			i := len(rest) - 1
+			if err != nil {
+				i = max(0, slices.IndexFunc(rest, func(w op.Write) bool { return w.Err != nil }))
+			}
+			if err = b.explain(&rest[i], nil, false, err); err != nil {
+				return atPosition(b.failWrite(&rest[i], err), done+i)
+			}
+			rest, done = rest[i+1:], done+i+1
+		}
+		if unfit != nil {
+			return atPosition(b.failWrite(&req, unfit), done)
+		}
+	}
+	return nil
+}
+
+func atPosition(e *Error, position int) *Error {
+	e.Position, e.Err = position, fmt.Errorf("element %d: %w", position, e.Err)
+	return e
+}
+
+// GetMany returns the items with the given keys, in that order, leaving out
+// those that are absent. To read them at one moment, call it in a transaction.
+func (t *Table[T]) GetMany(ctx context.Context, keys []Key, options ...GetOption) ([]T, error) {
+	g, err := t.view.getter(ctx, options)
+	if err != nil {
+		return nil, tableError("get", t.view.name, err)
+	}
+	found, n := make([]T, len(keys)), 0
+	for i, key := range keys {
+		k, item, err := g.get(ctx, key)
+		if errors.Is(err, ErrNotFound) {
+			continue
+		} else if err == nil {
+			err = g.decode(item, &found[n])
+		}
+		if n++; err != nil {
+			return nil, atPosition(g.fail("get", k, err), i)
+		}
+	}
+	return found[:n], nil
+}

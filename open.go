@@ -1,0 +1,212 @@
+package dynabolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// OpenTable returns a view of a table whose items are of type T: a struct, a
+// pointer to one, a map, or [Item]. T's tags and the options declare the table.
+//
+// If there is no such table, OpenTable creates it. Otherwise it checks that the
+// declaration agrees with the table, applies the settings that the options
+// state, and builds any global index that is new. It never drops anything.
+func OpenTable[T any](ctx context.Context, db *DB, name string, options ...TableOption) (*Table[T], error) {
+	v, d, err := newView(db, name, reflect.TypeFor[T]())
+	if err == nil {
+		err = d.apply(options)
+	}
+	if err == nil {
+		err = db.ensure(ctx, d)
+	}
+	if err == nil {
+		_, err = v.bind(ctx)
+	}
+	if err != nil {
+		return nil, tableError("open table", name, err)
+	}
+	return &Table[T]{v}, nil
+}
+
+// A TableOption states, for [OpenTable] or [DB.CreateTable], what tags cannot.
+// The zero TableOption does nothing.
+type TableOption struct{ apply func(*declaration) error }
+
+// WithKey states the table's partition key and, optionally, one sort key.
+func WithKey(partition KeyAttribute, sort ...KeyAttribute) TableOption {
+	return TableOption{func(d *declaration) error {
+		keys := op.Keys{Partition: lowerKeys([]KeyAttribute{partition}), Sort: lowerKeys(sort)}
+		if d.hasKey() && !keys.Equal(d.schema.Keys) {
+			return invalidf("the key is declared both as %s and as %s", spell(d.schema.Keys), spell(keys))
+		}
+		d.schema.Keys = keys
+		return nil
+	}}
+}
+
+// WithIndex declares an index.
+func WithIndex(index IndexSpec) TableOption {
+	return TableOption{func(d *declaration) error {
+		if d.schema.AddIndex(index.lower(op.Keys{})) != nil {
+			return indexError(index.Name, "it is declared twice")
+		}
+		d.projected = append(d.projected, index.Name)
+		return nil
+	}}
+}
+
+// WithProjection states what an index that the tags declare holds. Without it,
+// a new index holds whole items.
+func WithProjection(index string, projection Projection) TableOption {
+	return TableOption{func(d *declaration) error {
+		ix := d.schema.Index(index)
+		if ix == nil {
+			return indexError(index, "it has a projection, but no tag declares it")
+		}
+		projection.applyTo(ix)
+		d.projected = append(d.projected, index)
+		return nil
+	}}
+}
+
+// declaration is what tags and options say of a table.
+type declaration struct {
+	schema    op.Schema
+	projected []string           // the indexes whose projection is stated
+	settings  []func(*op.Schema) // stated things that an existing table takes on
+}
+
+func (d *declaration) hasKey() bool { return len(d.schema.Keys.Partition) > 0 }
+
+func (d *declaration) apply(options []TableOption) error {
+	for _, option := range options {
+		if option.apply != nil {
+			if err := option.apply(d); err != nil {
+				return err
+			}
+		}
+	}
+	d.completeLocalIndexes(d.schema.Keys)
+	for _, set := range d.settings {
+		set(&d.schema)
+	}
+	return nil
+}
+
+func (d *declaration) completeLocalIndexes(table op.Keys) {
+	for i := range d.schema.Indexes {
+		if ix := &d.schema.Indexes[i]; ix.Local && len(ix.Keys.Partition) == 0 {
+			ix.Keys.Partition = table.Partition
+		}
+	}
+}
+
+// setting returns the option that sets something on a new or existing table.
+func setting(set func(*op.Schema)) TableOption {
+	return TableOption{func(d *declaration) error {
+		d.settings = append(d.settings, set)
+		return nil
+	}}
+}
+
+// ensure makes the database agree with a declaration.
+func (db *DB) ensure(ctx context.Context, d *declaration) error {
+	if db.refusal != nil {
+		return db.refusal
+	}
+	name := d.schema.Name
+	current, err := db.backend.Schema(ctx, name)
+	if errors.Is(err, ErrTableNotFound) {
+		switch {
+		case !d.hasKey():
+			return &op.Error{Kind: ErrTableNotFound, Cause: errors.New(`to create it, tag a field dynabolt:"partition" or pass WithKey`)}
+		case db.txn(ctx) != nil:
+			return errSchemaInTxn()
+		}
+		if err = db.backend.CreateTable(ctx, d.schema); errors.Is(err, ErrExists) {
+			return db.ensure(ctx, d) // someone else was quicker
+		}
+		return err
+	} else if err != nil {
+		return err
+	}
+
+	d.completeLocalIndexes(current.Keys)
+	wanted := current.Clone()
+	if err := d.mergeInto(wanted); err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(wanted, current.Clone()) {
+		if db.txn(ctx) != nil {
+			return errSchemaInTxn()
+		}
+		if err := db.backend.UpdateTable(ctx, name, d.mergeInto); err != nil {
+			return err
+		}
+	}
+	for _, ix := range d.schema.Indexes {
+		if err := db.backend.AwaitIndex(ctx, name, ix.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mergeInto adds the declaration to an existing table's schema, or names the
+// point on which they conflict.
+func (d *declaration) mergeInto(s *op.Schema) error {
+	if d.hasKey() && !d.schema.Keys.Equal(s.Keys) {
+		return errKeyConflict(d.schema.Keys, s.Keys)
+	}
+	for _, declared := range d.schema.Indexes {
+		switch ix := s.Index(declared.Name); {
+		case ix == nil && declared.Local:
+			return indexError(declared.Name, "a local index cannot be added to an existing table")
+		case ix == nil:
+			s.Indexes = append(s.Indexes, declared)
+		case ix.Local != declared.Local:
+			return indexError(ix.Name, "it is local in one of the table and the declaration, and global in the other")
+		case !ix.Keys.Equal(declared.Keys):
+			return indexError(ix.Name, "its key is %s, but is declared as %s", spell(ix.Keys), spell(declared.Keys))
+		case slices.Contains(d.projected, ix.Name) && !ix.SameShape(&declared):
+			return indexError(ix.Name, "its projection is not the one declared")
+		case declared.Throughput != op.Throughput{}:
+			ix.Throughput = declared.Throughput
+		}
+	}
+	for _, set := range d.settings {
+		set(s)
+	}
+	return nil
+}
+
+func errKeyConflict(declared, actual op.Keys) error {
+	return invalidf("the table's key is %s, but is declared as %s", spell(actual), spell(declared))
+}
+
+func indexError(index, format string, args ...any) error {
+	err := op.Invalidf(op.RuleSchema, format, args...)
+	err.Index = index
+	return err
+}
+
+// spell writes a key as "(pk string; sk number)".
+func spell(keys op.Keys) string {
+	var sides []string
+	for _, side := range [][]op.KeyAttribute{keys.Partition, keys.Sort} {
+		var attributes []string
+		for _, a := range side {
+			attributes = append(attributes, fmt.Sprintf("%s %s", a.Name, a.Kind))
+		}
+		if side != nil {
+			sides = append(sides, strings.Join(attributes, ", "))
+		}
+	}
+	return "(" + strings.Join(sides, "; ") + ")"
+}

@@ -1,0 +1,90 @@
+package dynabolt
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/codec"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+const tagKey = "dynabolt"
+
+// readTags reads the dynabolt tags of a view's struct into it and into d.
+func (v *view) readTags(t reflect.Type, d *declaration) error {
+	fields := v.codec.Fields()
+	for _, f := range reflect.VisibleFields(t) {
+		stored := slices.ContainsFunc(fields, func(c *codec.Field) bool { return c.GoName == f.Name })
+		if f.Tag.Get(tagKey) != "" && !stored {
+			return invalidf("the field %s has a %s tag, but is not stored", f.Name, tagKey)
+		}
+	}
+	for _, f := range fields {
+		for word := range strings.SplitSeq(f.Tag.Get(tagKey), ",") {
+			if err := v.readTag(f, strings.TrimSpace(word), d); err != nil {
+				return err.About(f.Name)
+			}
+		}
+	}
+	if len(d.schema.Keys.Sort) > 0 && !d.hasKey() {
+		return invalidf("a field is tagged as the sort key, but none as the partition key")
+	}
+	return nil
+}
+
+func (v *view) readTag(f *codec.Field, word string, d *declaration) *op.Error {
+	if kind, ok := strings.CutPrefix(word, "type="); ok {
+		if kind == "" || v.kindName != "" || f.Codec.Kind() != attr.KindString {
+			return invalidf("type=KIND belongs on one string field")
+		}
+		v.kindName, v.kind = f.Name, attr.String(kind)
+		return nil
+	}
+
+	keys, role := &d.schema.Keys, word
+	if name, indexRole, ok := strings.Cut(word, ":"); ok {
+		_ = d.schema.AddIndex(op.Index{Name: name, Local: indexRole == "local"}) // an earlier field may have
+		ix := d.schema.Index(name)
+		if keys, role = &ix.Keys, indexRole; ix.Local != (role == "local") {
+			return invalidf("the index %q is tagged both as local and as global", name)
+		} else if ix.Local {
+			role = "sort"
+		}
+	}
+	switch {
+	case word == "":
+	case role == "partition":
+		keys.Partition = append(keys.Partition, keyAttribute(f))
+	case role == "sort":
+		keys.Sort = append(keys.Sort, keyAttribute(f))
+	default:
+		return invalidf("unknown tag %q; expected partition, sort, NAME:partition, NAME:sort, NAME:local or type=KIND", word)
+	}
+	return nil
+}
+
+// keyAttribute returns a field as part of a key. A type that marshals itself
+// shows its kind by its zero value.
+func keyAttribute(f *codec.Field) op.KeyAttribute {
+	kind := f.Codec.Kind()
+	if kind == attr.KindNone {
+		kind = zeroOf(f).Kind()
+	}
+	return op.KeyAttribute{Name: f.Name, Kind: kind}
+}
+
+// zeroOf returns how a field stores the zero of its type, looking through a
+// pointer. It is absent if that cannot be stored.
+func zeroOf(f *codec.Field) attr.Value {
+	zero, _ := codecs.Operand(f.Codec, reflect.Zero(indirect(f.Type)).Interface())
+	return zero
+}
+
+func indirect(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}

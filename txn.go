@@ -1,0 +1,107 @@
+package dynabolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+type txnKey struct{ db *DB }
+
+// txn returns the transaction on db that ctx carries, or nil.
+func (db *DB) txn(ctx context.Context) op.Txn {
+	tx, _ := ctx.Value(txnKey{db}).(op.Txn)
+	return tx
+}
+
+// items returns where a call with ctx reads and writes.
+func (db *DB) items(ctx context.Context) op.Items {
+	if tx := db.txn(ctx); tx != nil {
+		return tx
+	}
+	return db.backend
+}
+
+// Transact runs fn as one serializable transaction over any of the database's
+// tables. Every call that is given fn's context is part of it.
+//
+// Writes are buffered, and are made all together if fn returns nil, or else not
+// at all. A write's condition fails at its call, and reads, queries included,
+// see the writes before them. The writes may total 16 MB.
+//
+// No lock is held while fn runs. If something that it read has changed by the
+// time it returns, it runs again, until ctx ends. So fn must have no effects but
+// through its context, and what it reads is settled only when Transact returns.
+// Its error, or panic, comes out only if the reads behind it were consistent.
+//
+// A Transact inside another is part of it: an error takes back the inner one's
+// writes only.
+func (db *DB) Transact(ctx context.Context, fn func(ctx context.Context) error) error {
+	if db.refusal != nil {
+		return newError("transact", db.refusal)
+	}
+	if outer := db.txn(ctx); outer != nil {
+		rollback, err := outer.Savepoint(), errAbandoned
+		defer func() {
+			if err != nil {
+				rollback()
+			}
+		}()
+		err = fn(ctx)
+		return err
+	}
+	for attempts := 0; ; attempts++ {
+		if err := backOff(ctx, attempts); err != nil {
+			return newError("transact", err)
+		}
+		if again, err := db.attempt(ctx, fn); !again {
+			return err
+		}
+	}
+}
+
+// errAbandoned stands for the outcome of a function that has not returned.
+var errAbandoned = errors.New("abandoned")
+
+func (db *DB) attempt(ctx context.Context, fn func(context.Context) error) (again bool, err error) {
+	tx := db.backend.Begin()
+	err = errAbandoned
+	defer func() {
+		end, panicking := tx.Abort, err == errAbandoned //nolint:errorlint // never wrapped
+		if err == nil {
+			end = tx.Commit
+		}
+		switch refusal := end(ctx); {
+		case errors.Is(refusal, op.ErrConflict):
+			if again = true; panicking {
+				_ = recover() // it may have come of reading two different moments
+			}
+		case refusal != nil:
+			err = newError("transact", refusal)
+		}
+	}()
+	return false, fn(context.WithValue(ctx, txnKey{db}, tx))
+}
+
+// backOff waits before an attempt: not at all for the first few, and then for
+// a random time whose bound doubles.
+func backOff(ctx context.Context, attempts int) error {
+	const eager, shortest, doublings = 3, 20 * time.Microsecond, 10
+	if attempts > eager {
+		select {
+		case <-time.After(rand.N(shortest << min(attempts-eager, doublings))):
+		case <-ctx.Done():
+		}
+	} else if attempts > 0 {
+		runtime.Gosched()
+	}
+	if err := ctx.Err(); err == nil || attempts == 0 {
+		return err
+	}
+	return fmt.Errorf("other writes changed what it read, %d times: %w", attempts, ctx.Err())
+}

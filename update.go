@@ -1,0 +1,139 @@
+package dynabolt
+
+import (
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// action is one action of an update, on a path such as "info.actors[0]".
+type action struct {
+	verb  expr.Verb
+	path  string
+	value any
+	wrap  func(expr.Path, expr.Operand) expr.Operand // may be nil
+}
+
+// Set sets the attribute at a path such as "total" or "info.actors[0]". What
+// holds the attribute must exist. For a name that has a '.' or '[' in it, or
+// that comes from data, use [Apply] with $.
+//
+// Every action of an update reads the item as it was before any of them, and no
+// two may have overlapping paths.
+func Set(path string, value any) UpdateOption { return &action{expr.Set, path, value, nil} }
+
+// SetIfAbsent is like [Set], but keeps a value that is already there.
+func SetIfAbsent(path string, value any) UpdateOption {
+	return &action{expr.Set, path, value, expr.IfNotExists}
+}
+
+// Append adds elements to the end of a list, which starts empty if it is absent
+// or null.
+func Append[E any](path string, elements ...E) UpdateOption {
+	list := make([]any, len(elements))
+	for i, e := range elements {
+		list[i] = e
+	}
+	return &action{expr.Set, path, list, func(p expr.Path, tail expr.Operand) expr.Operand {
+		return expr.ListAppend(expr.IfNotExists(p, expr.Const(attr.List())), tail)
+	}}
+}
+
+// Add adds a number to a number, exactly, or adds one member or a slice of them
+// to a set. An absent attribute starts as zero or empty.
+func Add(path string, value any) UpdateOption { return &action{expr.Add, path, value, nil} }
+
+// RemoveMembers takes members out of a set. A set left empty is removed.
+func RemoveMembers[E any](path string, members ...E) UpdateOption {
+	return &action{expr.Delete, path, members, nil}
+}
+
+// Remove removes an attribute, or an element of a list.
+func Remove(path string) UpdateOption { return &action{verb: expr.Remove, path: path} }
+
+func (a *action) addTo(w *write) error {
+	path, err := w.path(a.path)
+	if err != nil {
+		return err
+	}
+	var operand expr.Operand
+	if a.verb != expr.Remove {
+		role := expr.RoleSet
+		if a.verb == expr.Set {
+			role = expr.RoleWhole
+		}
+		value, err := w.operand(a.value, path, role)
+		if err != nil {
+			return err
+		}
+		if operand = expr.Const(value); a.wrap != nil {
+			operand = a.wrap(path, operand)
+		}
+	}
+	w.request[0].Update = append(w.request[0].Update, expr.Action{Verb: a.verb, Path: path, Value: operand})
+	return nil
+}
+
+type updateExpression struct {
+	text string
+	args []any
+}
+
+// Apply adds the actions of an update expression, such as
+// "SET total = price + ? REMOVE draft".
+func Apply(expression string, args ...any) UpdateOption { return &updateExpression{expression, args} }
+
+func (u *updateExpression) addTo(w *write) error {
+	actions, err := parse(w.binding, expr.ParseUpdate, u.text, u.args)
+	w.request[0].Update = append(w.request[0].Update, actions...)
+	return err
+}
+
+// finishUpdate holds an update to the rules that Put follows, so that the view
+// can read what it leaves.
+func (w *write) finishUpdate(req *op.Write) error {
+	if len(req.Update) == 0 && !w.upsert {
+		return invalidf("an update needs an action, such as Set or Add")
+	}
+	for i := range req.Update {
+		a := &req.Update[i]
+		if a.Path.Name == w.kindName {
+			return invalidf("an update cannot change the item's kind").About(a.Path.Name)
+		}
+		if c := w.codecAt(a.Path); c != nil && a.Verb != expr.Remove {
+			for _, value := range constants(a.Value, make([]attr.Value, 0, 2)) {
+				// A sum may fit where a negative addend does not.
+				if err := c.Fits(value); err != nil && (a.Verb != expr.Add || c.Fits(negated(value)) != nil) {
+					return &op.Error{Kind: ErrInvalid, Attribute: a.Path.Name, Cause: err}
+				}
+			}
+		}
+		for _, key := range w.sparse {
+			if a.Verb == expr.Set && a.Path.Name == key.name && len(a.Path.Steps) == 0 && key.empty(a.Value.Value) {
+				*a = expr.Action{Verb: expr.Remove, Path: a.Path}
+			}
+		}
+	}
+	if w.upsert && w.kindName != "" && !w.schema.Keys.Has(w.kindName) {
+		req.Update = append(req.Update, expr.Action{Verb: expr.Set, Path: expr.Path{Name: w.kindName}, Value: expr.Const(w.kind)})
+	}
+	return nil
+}
+
+// constants appends the values that are written into an operand.
+func constants(o expr.Operand, dst []attr.Value) []attr.Value {
+	if o.Form == expr.FormConst {
+		return append(dst, o.Value)
+	}
+	for _, arg := range o.Args {
+		dst = constants(arg, dst)
+	}
+	return dst
+}
+
+func negated(v attr.Value) attr.Value {
+	if v.Kind() == attr.KindNumber {
+		v, _ = attr.Subtract(attr.Int(0), v) // the range of numbers is symmetric
+	}
+	return v
+}

@@ -1,0 +1,180 @@
+package dynabolt
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/codec"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// view is the part of a Table[T] that does not depend on T at compile time.
+type view struct {
+	db       *DB
+	name     string
+	codec    *codec.Codec
+	isStruct bool
+	keys     op.Keys // as the tags declare them, if they do
+
+	kindName string // the attribute that holds the item's kind, or ""
+	kind     attr.Value
+	ofKind   *expr.Condition // nil without kindName
+
+	bound atomic.Pointer[binding]
+}
+
+// A binding is a view as it applies to one version of its table's schema.
+type binding struct {
+	*view
+	schema          *op.Schema
+	partition, sort *codec.Codec   // of the table key's fields, or nil
+	inexact         []*codec.Field // key fields that could decode with a loss
+	sparse          []sparseKey
+
+	exists, absent *expr.Condition
+	present        *expr.Condition // the item exists, and is of the view's kind
+	free           *expr.Condition // it is not of another kind; nil without kinds
+}
+
+// A sparseKey is a field that is left out when empty, as an index's key.
+type sparseKey struct {
+	name     string
+	zeroTime attr.Value // how it stores the zero time, if it is a time
+}
+
+func newView(db *DB, name string, t reflect.Type) (*view, *declaration, error) {
+	c, err := codecs.For(t)
+	if err != nil {
+		return nil, nil, op.Invalid(err)
+	}
+	if kind := c.Kind(); kind != attr.KindMap && kind != attr.KindNone {
+		return nil, nil, invalidf("an item is a struct, a map or an Item, not %s", t)
+	}
+	v := &view{db: db, name: name, codec: c, isStruct: c.Fields() != nil}
+	d := &declaration{schema: op.Schema{Name: name}}
+	if v.isStruct {
+		if err := v.readTags(indirect(t), d); err != nil {
+			return nil, nil, err
+		}
+	}
+	if v.keys = d.schema.Keys; v.kindName != "" {
+		v.ofKind = expr.NewCondition(expr.Equal, expr.Attr(expr.Path{Name: v.kindName}), expr.Const(v.kind))
+	}
+	return v, d, nil
+}
+
+// bind returns the binding for the table's schema as it is now, which another
+// view or interface may have changed.
+func (v *view) bind(ctx context.Context) (*binding, error) {
+	schema, err := v.db.backend.Schema(ctx, v.name)
+	if err != nil {
+		return nil, err
+	}
+	if b := v.bound.Load(); b != nil && b.schema == schema {
+		return b, nil
+	}
+	if len(v.keys.Partition) > 0 && !v.keys.Equal(schema.Keys) {
+		return nil, errKeyConflict(v.keys, schema.Keys)
+	}
+
+	b := &binding{view: v, schema: schema}
+	for i, a := range schema.Keys.All() {
+		f := v.codec.Field(a.Name)
+		if f == nil {
+			continue
+		}
+		if kind := f.Codec.Kind(); kind != a.Kind && kind != attr.KindNone {
+			return nil, invalidf("the table's key is a %s, but the field %s is stored as a %s", a.Kind, f.GoName, kind).About(a.Name)
+		}
+		if *[...]**codec.Codec{&b.partition, &b.sort}[i] = f.Codec; !f.Codec.Exact() {
+			b.inexact = append(b.inexact, f)
+		}
+	}
+	for _, f := range v.codec.Fields() {
+		indexed := slices.ContainsFunc(schema.Indexes, func(ix op.Index) bool { return ix.Keys.Has(f.Name) })
+		if indexed && !schema.Keys.Has(f.Name) {
+			key := sparseKey{name: f.Name}
+			if indirect(f.Type).ConvertibleTo(reflect.TypeFor[time.Time]()) {
+				key.zeroTime = zeroOf(f)
+			}
+			b.sparse = append(b.sparse, key)
+		}
+	}
+	key := expr.Attr(expr.Path{Name: schema.Keys.Partition[0].Name})
+	b.exists, b.absent = expr.NewCondition(expr.Exists, key), expr.NewCondition(expr.NotExists, key)
+	b.present, b.free = expr.AllOf(b.exists, v.ofKind), expr.AnyOf(b.absent, v.ofKind)
+	v.bound.Store(b)
+	return b, nil
+}
+
+// empty reports whether the field is left out when it has this value.
+func (k sparseKey) empty(v attr.Value) bool {
+	return v == attr.String("") || v == attr.Binary("") || v == attr.Null() || v == k.zeroTime && v.Exists()
+}
+
+// encode returns the item that stores *src, a *T.
+func (b *binding) encode(src any) (attr.Item, error) {
+	if item, ok := src.(*Item); ok {
+		return attr.Item(*item), nil
+	}
+	value, err := b.codec.Encode(reflect.ValueOf(src).Elem())
+	if err != nil {
+		return attr.Item{}, op.Invalid(err)
+	}
+	if value.Kind() != attr.KindMap {
+		return attr.Item{}, errNotAnItem(value)
+	}
+	item := value.Item()
+	for _, key := range b.sparse {
+		if key.empty(item.Get(key.name)) {
+			item = item.With(key.name, attr.Value{})
+		}
+	}
+	if b.kindName != "" {
+		switch kind := item.Get(b.kindName); {
+		case kind == b.kind:
+		case !kind.Exists() || (sparseKey{}).empty(kind):
+			item = item.With(b.kindName, b.kind)
+		default:
+			return item, invalidf("the view holds items of kind %s, not %s", b.kind, kind).About(b.kindName)
+		}
+	}
+	return item, nil
+}
+
+// decode stores an item in *dst, a *T that is zero.
+func (b *binding) decode(item attr.Item, dst any) error {
+	if whole, ok := dst.(*Item); ok {
+		*whole = Item(item)
+		return nil
+	}
+	v := reflect.ValueOf(dst).Elem()
+	if err := b.codec.Decode(attr.Map(item), v); err != nil {
+		return b.errDecode(item, "", err)
+	}
+	// A key that changed in decoding would send a later write to another item.
+	for _, f := range b.inexact {
+		stored := item.Get(f.Name)
+		if field, ok := f.Of(v); ok && stored.Exists() {
+			if again, err := f.Codec.Encode(field); err != nil || again != stored {
+				return b.errDecode(item, f.Name, fmt.Errorf("the key %s would be written back as %s", stored, again))
+			}
+		}
+	}
+	return nil
+}
+
+func (b *binding) errDecode(item attr.Item, attribute string, cause error) error {
+	return &op.Error{Kind: ErrDecode, Key: item.Only(b.schema.Keys.Names()), Attribute: attribute, Cause: cause}
+}
+
+// fail returns err, which is not nil, as the failure of a call on one item.
+func (b *binding) fail(operation string, key op.Key, err error) *Error {
+	return describe(&Error{Op: operation, Table: b.name, Key: Item(b.schema.KeyItem(key)), Err: err})
+}

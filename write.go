@@ -1,0 +1,147 @@
+package dynabolt
+
+import (
+	"errors"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// A WriteOption is a condition or other option for Put, Update or Delete.
+type WriteOption interface {
+	UpdateOption
+	forEveryWrite()
+}
+
+// An UpdateOption is an action of an Update, [Upsert], or a [WriteOption].
+type UpdateOption interface {
+	addTo(*write) error
+}
+
+// write is a write in the making.
+type write struct {
+	*binding
+	request [1]op.Write
+	asked   *expr.Condition // by the caller
+	upsert  bool
+	old     any // where the old item goes, or nil
+}
+
+type everyWrite struct{}
+
+func (everyWrite) forEveryWrite() {}
+
+type condition struct {
+	everyWrite
+	text string
+	args []any
+}
+
+// If makes a write depend on a condition on the item as it stands, in which an
+// absent item has no attributes. If that does not hold, the write returns
+// [ErrConditionFailed]. Several conditions must all hold.
+func If(expression string, args ...any) WriteOption { return &condition{text: expression, args: args} }
+
+func (c *condition) addTo(w *write) error {
+	parsed, err := parse(w.binding, expr.ParseCondition, c.text, c.args)
+	w.asked = expr.AllOf(w.asked, parsed)
+	return err
+}
+
+type (
+	ifAbsent struct{ everyWrite }
+	ifExists struct{ everyWrite }
+)
+
+// IfAbsent is the condition that no item has the key. It implies [Upsert].
+func IfAbsent() WriteOption { return ifAbsent{} }
+
+func (ifAbsent) addTo(w *write) error {
+	w.asked, w.upsert = expr.AllOf(w.asked, w.absent), true
+	return nil
+}
+
+// IfExists is the condition that an item has the key.
+func IfExists() WriteOption { return ifExists{} }
+
+func (ifExists) addTo(w *write) error {
+	w.asked = expr.AllOf(w.asked, w.exists)
+	return nil
+}
+
+type returnOld struct {
+	everyWrite
+	dst any
+}
+
+// ReturnOld has a write that succeeds store the item that it replaced in *dst,
+// or the zero T if there was none. With a pointer for T, that is nil.
+func ReturnOld[T any](dst *T) WriteOption { return returnOld{dst: dst} }
+
+func (r returnOld) addTo(w *write) error {
+	_, _, err := target(r.dst)
+	w.old = r.dst
+	return err
+}
+
+type upsert struct{}
+
+// Upsert lets an Update create the item if it is absent.
+func Upsert() UpdateOption { return upsert{} }
+
+func (upsert) addTo(w *write) error {
+	w.upsert = true
+	return nil
+}
+
+// finish completes the request once the options are in.
+func (w *write) finish() error {
+	req, guard := &w.request[0], w.free
+	if req.Verb == op.Update {
+		if !w.upsert {
+			guard = w.present
+		}
+		if err := w.finishUpdate(req); err != nil {
+			return err
+		}
+	}
+	req.Table, req.Condition = w.name, expr.AllOf(guard, w.asked)
+	return nil
+}
+
+// explain returns what a request's error means to a view, which sees neither
+// items of other kinds nor, in an update, absent ones. asked is the caller's
+// own condition.
+func (b *binding) explain(req *op.Write, asked *expr.Condition, upsert bool, err error) error {
+	if !errors.Is(err, ErrConditionFailed) || b.present.Match(req.Old) {
+		return err
+	}
+	switch {
+	case req.Verb == op.Update && !upsert:
+		return ErrNotFound
+	case req.Old.IsZero():
+		return err
+	case req.Verb != op.Delete:
+		return &op.Error{Kind: ErrConditionFailed, Cause: errors.New("an item of another kind has this key")}
+	}
+	if req.Old = (attr.Item{}); asked.Match(req.Old) {
+		return nil
+	}
+	return err
+}
+
+// failWrite returns err, which is not nil, as the failure of a write.
+func (b *binding) failWrite(req *op.Write, err error) *Error {
+	key := req.Key
+	if req.Verb == op.Put {
+		key = b.schema.KeyOf(req.Item)
+	}
+	e := b.fail(verbNames[req.Verb], key, err)
+	if errors.Is(err, ErrConditionFailed) {
+		e.Stored = Item(req.Old)
+	}
+	return e
+}
+
+var verbNames = [...]string{op.Put: "put", op.Update: "update", op.Delete: "delete"}
