@@ -2,7 +2,10 @@ package dynabolt
 
 import (
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/dynabolt/dynabolt/internal/engine"
@@ -12,9 +15,12 @@ import (
 
 // DB is a database: a set of tables, in memory or in a file.
 type DB struct {
-	backend op.Backend
-	engine  *engine.Engine
-	refusal error // of OpenMemory's options, which every call then returns
+	backend   op.Backend
+	engine    *engine.Engine
+	refusal   error // of OpenMemory's options, which every call then returns
+	logger    *slog.Logger
+	triggers  triggers
+	closeOnce sync.Once
 }
 
 // Open opens the database in a file, and creates the file if there is none.
@@ -25,6 +31,9 @@ type DB struct {
 // them, so move or copy them along with it.
 func Open(path string, options ...Option) (*DB, error) {
 	db, err := open(options, func(c *config) (*store.Store, error) { return store.Open(path, c.store) })
+	if cause, ok := err.(*fs.PathError); ok && filepath.Base(cause.Path) == filepath.Base(path) { //nolint:errorlint // only a bare one says nothing more
+		err = cause.Err
+	}
 	if err != nil {
 		return nil, newError("open "+path, err)
 	}
@@ -67,16 +76,24 @@ func open(options []Option, openStore func(*config) (*store.Store, error)) (*DB,
 	if err != nil {
 		return nil, err
 	}
+	c.engine.Logger = c.store.Logger
 	e, err := engine.New(s, c.engine)
 	if err != nil {
 		return nil, err
 	}
-	return &DB{backend: e, engine: e}, nil
+	return &DB{backend: e, engine: e, logger: c.store.Logger}, nil
 }
 
-// Close waits for the calls in flight and makes later ones return [ErrClosed].
-// A database on disk is left as one file. Closing again does nothing.
-func (db *DB) Close() error { return newError("close", db.backend.Close()) }
+// Close stops the triggers, waits for the calls in flight and makes later ones
+// return [ErrClosed]. A database on disk is left as one file. Closing again does
+// nothing.
+func (db *DB) Close() (err error) {
+	db.closeOnce.Do(func() {
+		db.triggers.stopAll()
+		err = db.backend.Close()
+	})
+	return newError("close", err)
+}
 
 // An Option configures [Open] or [OpenMemory]. The zero Option does nothing.
 type Option struct{ apply func(*config) error }
@@ -126,6 +143,11 @@ func WithMaxGlobalIndexes(n int) Option {
 // partition key, with their local index entries, in a table with a local index.
 func WithMaxCollectionSize(bytes int64) Option {
 	return option("the limit on a collection's size", bytes > 0, bytes, func(c *config) { c.engine.MaxCollectionBytes = bytes })
+}
+
+// NoThrottling has provisioned capacity counted but not enforced.
+func NoThrottling() Option {
+	return option("NoThrottling", true, nil, func(c *config) { c.engine.Unthrottled = true })
 }
 
 // NoSync lets a write return once the operating system has it. It then survives

@@ -18,6 +18,7 @@
 //	NAME:partition   a partition attribute of the global index NAME
 //	NAME:sort        a sort attribute of the global index NAME
 //	NAME:local       the sort key of the local index NAME
+//	ttl              the time at which the item expires; see [WithExpiry]
 //	type=KIND        a string that keeps the view to one kind of item
 //
 // A global index may have four attributes on each side, in field order.

@@ -31,6 +31,10 @@ var (
 	ErrIndexBuilding = op.ErrIndexBuilding
 	// ErrExists means that the name of a new table or index is taken.
 	ErrExists = op.ErrExists
+	// ErrNoStream means that the table has no stream to read.
+	ErrNoStream = op.ErrNoStream
+	// ErrTrimmed means that a stream has dropped the changes after a position.
+	ErrTrimmed = op.ErrTrimmed
 	// ErrDecode means that a stored item does not fit the Go type asked for.
 	ErrDecode = errors.New("the item does not fit the Go type")
 )

@@ -43,7 +43,7 @@ func (v *view) writeMany(ctx context.Context, verb op.Verb, n int, fill func(*bi
 	chunk := make([]op.Write, 0, min(n, chunkWrites))
 	for done := 0; done < n; {
 		var unfit error // of the write after the chunk
-		req := op.Write{Verb: verb, Table: v.name, Condition: b.free}
+		req := op.Write{Verb: verb, Table: v.name, Condition: b.free, Live: true}
 		chunk = chunk[:0]
 		for bytes := 0; len(chunk) < min(n-done, chunkWrites) && bytes < chunkBytes && unfit == nil; {
 			chunk = append(chunk, req)

@@ -17,10 +17,15 @@ import (
 // If there is no such table, OpenTable creates it. Otherwise it checks that the
 // declaration agrees with the table, applies the settings that the options
 // state, and builds any global index that is new. It never drops anything.
+// A local index exists only from a table's creation, so of several views, open
+// the one that declares it first.
 func OpenTable[T any](ctx context.Context, db *DB, name string, options ...TableOption) (*Table[T], error) {
 	v, d, err := newView(db, name, reflect.TypeFor[T]())
 	if err == nil {
 		err = d.apply(options)
+	}
+	if err == nil {
+		err = v.checkExpiry(d.expiry)
 	}
 	if err == nil {
 		err = db.ensure(ctx, d)
@@ -78,6 +83,7 @@ func WithProjection(index string, projection Projection) TableOption {
 // declaration is what tags and options say of a table.
 type declaration struct {
 	schema    op.Schema
+	expiry    string
 	projected []string           // the indexes whose projection is stated
 	settings  []func(*op.Schema) // stated things that an existing table takes on
 }
@@ -93,6 +99,7 @@ func (d *declaration) apply(options []TableOption) error {
 		}
 	}
 	d.completeLocalIndexes(d.schema.Keys)
+	d.schema.Expiry.Attribute = d.expiry
 	for _, set := range d.settings {
 		set(&d.schema)
 	}
@@ -163,6 +170,11 @@ func (db *DB) ensure(ctx context.Context, d *declaration) error {
 func (d *declaration) mergeInto(s *op.Schema) error {
 	if d.hasKey() && !d.schema.Keys.Equal(s.Keys) {
 		return errKeyConflict(d.schema.Keys, s.Keys)
+	}
+	if has := s.Expiry.Attribute; has == "" {
+		s.Expiry.Attribute = d.expiry
+	} else if d.expiry != "" && d.expiry != has {
+		return invalidf("the table's items expire by %q, but are declared to by %q", has, d.expiry)
 	}
 	for _, declared := range d.schema.Indexes {
 		switch ix := s.Index(declared.Name); {

@@ -177,7 +177,7 @@ func (q *query) lower(b *binding, req *op.Range) (err error) {
 	}
 	*req = op.Range{
 		Table: b.name, Index: q.index, Segment: q.segment, Segments: q.segments, Descending: q.descending,
-		Filter: expr.AllOf(b.ofKind, q.filter), Projection: q.projection, Eventual: q.eventual,
+		Filter: expr.AllOf(b.ofKind, q.filter), Projection: q.projection, Eventual: q.eventual, Live: true,
 		Partition: req.Partition[:0], Into: req.Into,
 	}
 	// A value with no attribute to meet is left for the backend to refuse.

@@ -57,6 +57,8 @@ type TableInfo struct {
 	Partition, Sort KeyAttribute // Sort is zero if there is no sort key
 	Indexes         []IndexInfo
 	Throughput      Throughput
+	Stream          StreamView // zero if there is no stream
+	Expiry          string     // the attribute by which items expire, or ""
 	Created         time.Time
 	Items           int64
 	Bytes           int64 // the sum of [Item.Size]
@@ -128,7 +130,10 @@ func (db *DB) DescribeTable(ctx context.Context, name string) (TableInfo, error)
 	keys := append(raiseKeys(d.Keys.All()), KeyAttribute{})
 	info := TableInfo{
 		Name: d.Name, Partition: keys[0], Sort: keys[1], Throughput: Throughput(d.Throughput),
-		Created: d.Created, Items: d.Items, Bytes: d.Bytes,
+		Expiry: d.Expiry.Attribute, Created: d.Created, Items: d.Items, Bytes: d.Bytes,
+	}
+	if !d.Stream.Stopped {
+		info.Stream = StreamView(d.Stream.View)
 	}
 	for i, ix := range d.Indexes {
 		spec := IndexSpec{

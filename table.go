@@ -145,7 +145,7 @@ func (g *getter) get(ctx context.Context, key Key) (op.Key, attr.Item, error) {
 	if err != nil {
 		return k, attr.Item{}, err
 	}
-	item, err := g.items.Get(ctx, op.Get{Table: g.name, Key: k, Eventual: g.eventual})
+	item, err := g.items.Get(ctx, op.Get{Table: g.name, Key: k, Eventual: g.eventual, Live: true})
 	if err == nil && (item.IsZero() || !g.ofKind.Match(item)) {
 		err = ErrNotFound
 	}

@@ -43,6 +43,14 @@ func (v *view) readTag(f *codec.Field, word string, d *declaration) *op.Error {
 		return nil
 	}
 
+	if word == "ttl" {
+		if d.expiry != "" || f.Codec.Kind() != attr.KindNumber {
+			return invalidf("ttl belongs on one field, a time or a number of Unix seconds")
+		}
+		d.expiry = f.Name
+		return nil
+	}
+
 	keys, role := &d.schema.Keys, word
 	if name, indexRole, ok := strings.Cut(word, ":"); ok {
 		_ = d.schema.AddIndex(op.Index{Name: name, Local: indexRole == "local"}) // an earlier field may have
@@ -60,7 +68,7 @@ func (v *view) readTag(f *codec.Field, word string, d *declaration) *op.Error {
 	case role == "sort":
 		keys.Sort = append(keys.Sort, keyAttribute(f))
 	default:
-		return invalidf("unknown tag %q; expected partition, sort, NAME:partition, NAME:sort, NAME:local or type=KIND", word)
+		return invalidf("unknown tag %q; expected partition, sort, ttl, NAME:partition, NAME:sort, NAME:local or type=KIND", word)
 	}
 	return nil
 }

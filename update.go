@@ -22,7 +22,8 @@ type action struct {
 // two may have overlapping paths.
 func Set(path string, value any) UpdateOption { return &action{expr.Set, path, value, nil} }
 
-// SetIfAbsent is like [Set], but keeps a value that is already there.
+// SetIfAbsent is like [Set], but keeps a value, other than null, that is
+// already there.
 func SetIfAbsent(path string, value any) UpdateOption {
 	return &action{expr.Set, path, value, expr.IfNotExists}
 }
@@ -40,7 +41,7 @@ func Append[E any](path string, elements ...E) UpdateOption {
 }
 
 // Add adds a number to a number, exactly, or adds one member or a slice of them
-// to a set. An absent attribute starts as zero or empty.
+// to a set. An absent or null attribute starts as zero or empty.
 func Add(path string, value any) UpdateOption { return &action{expr.Add, path, value, nil} }
 
 // RemoveMembers takes members out of a set. A set left empty is removed.
@@ -70,7 +71,7 @@ func (a *action) addTo(w *write) error {
 			operand = a.wrap(path, operand)
 		}
 	}
-	w.request[0].Update = append(w.request[0].Update, expr.Action{Verb: a.verb, Path: path, Value: operand})
+	w.request[0].Update = append(w.request[0].Update, expr.Action{Verb: a.verb, Path: path, Value: operand, NullIsAbsent: true})
 	return nil
 }
 
@@ -97,6 +98,7 @@ func (w *write) finishUpdate(req *op.Write) error {
 	}
 	for i := range req.Update {
 		a := &req.Update[i]
+		a.NullIsAbsent = a.NullIsAbsent || w.isStruct
 		if a.Path.Name == w.kindName {
 			return invalidf("an update cannot change the item's kind").About(a.Path.Name)
 		}

@@ -42,7 +42,8 @@ type binding struct {
 	free           *expr.Condition // it is not of another kind; nil without kinds
 }
 
-// A sparseKey is a field that is left out when empty, as an index's key.
+// A sparseKey is a field that is left out when empty, as an index's key or
+// the time of expiry.
 type sparseKey struct {
 	name     string
 	zeroTime attr.Value // how it stores the zero time, if it is a time
@@ -98,7 +99,7 @@ func (v *view) bind(ctx context.Context) (*binding, error) {
 	}
 	for _, f := range v.codec.Fields() {
 		indexed := slices.ContainsFunc(schema.Indexes, func(ix op.Index) bool { return ix.Keys.Has(f.Name) })
-		if indexed && !schema.Keys.Has(f.Name) {
+		if (indexed || f.Name == schema.Expiry.Attribute) && !schema.Keys.Has(f.Name) {
 			key := sparseKey{name: f.Name}
 			if indirect(f.Type).ConvertibleTo(reflect.TypeFor[time.Time]()) {
 				key.zeroTime = zeroOf(f)

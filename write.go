@@ -106,7 +106,7 @@ func (w *write) finish() error {
 			return err
 		}
 	}
-	req.Table, req.Condition = w.name, expr.AllOf(guard, w.asked)
+	req.Table, req.Condition, req.Live = w.name, expr.AllOf(guard, w.asked), true
 	return nil
 }
 

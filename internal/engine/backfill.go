@@ -91,7 +91,11 @@ func (e *Engine) runBackfill(name string, b *backfill) error {
 			return err
 		}
 		schema := t.Schema.Clone()
-		schema.Index(ix.Name).Building = false
+		if ix.hidden() {
+			schema.Expiry.Building = false
+		} else {
+			schema.Index(ix.Name).Building = false
+		}
 		return e.redefine(t, schema)
 	})
 }

@@ -49,6 +49,9 @@ type bill []charge
 // chargeWrite charges for writing an entry. A transaction doubles only the
 // table's share.
 func (w *writeSet) chargeWrite(ix *index, p *store.Partition, size int32) {
+	if ix.hidden() || w.expiring != nil {
+		return
+	}
 	price := standardPrice
 	if w.atomic && ix.primary() {
 		price = transactionalPrice
@@ -72,7 +75,7 @@ func readPrice(ix *index, eventual bool, tx *txn) halves {
 // pay takes a bill from the provisioned capacity, if any, and records it.
 func (e *Engine) pay(ctx context.Context, b bill) error {
 	for i := range b {
-		if b[i].index.throttle != nil {
+		if b[i].index.throttle != nil && !e.options.Unthrottled {
 			if err := e.admit(b); err != nil {
 				return err
 			}
@@ -81,6 +84,9 @@ func (e *Engine) pay(ctx context.Context, b bill) error {
 	}
 	meter := op.MeterFrom(ctx)
 	for _, c := range b {
+		if c.index.table.Schema.System {
+			continue
+		}
 		units, counter := op.Units{Read: c.cost.units()}, &c.partition.Reads
 		if c.write {
 			units, counter = op.Units{Write: c.cost.units()}, &c.partition.Writes

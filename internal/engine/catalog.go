@@ -27,6 +27,7 @@ type definition struct {
 	Schema      *op.Schema               `json:"schema"`
 	Items       store.SpaceID            `json:"items"`
 	Collections store.SpaceID            `json:"collections,omitempty"`
+	Stream      store.SpaceID            `json:"stream,omitempty"`
 	Indexes     map[string]store.SpaceID `json:"indexes,omitempty"`
 }
 

@@ -13,6 +13,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,8 +22,10 @@ import (
 	"github.com/dynabolt/dynabolt/internal/store"
 )
 
-// Options configure an engine. None may be zero.
+// Options configure an engine. Only Unthrottled may be left out.
 type Options struct {
+	Unthrottled        bool // counts provisioned capacity without enforcing it
+	Logger             *slog.Logger
 	Now                func() time.Time
 	MaxGlobalIndexes   int
 	MaxCollectionBytes int64
@@ -38,13 +41,17 @@ type Engine struct {
 	tables atomic.Pointer[map[string]*table]
 
 	background sync.WaitGroup
+	sweeping   atomic.Bool
+	closing    chan struct{}
+	closeOnce  sync.Once
 }
 
 var _ op.Backend = (*Engine)(nil)
 
-// New returns an engine on s, which it then owns, and resumes its backfills.
+// New returns an engine on s, which it then owns, and resumes its
+// background work.
 func New(s *store.Store, options Options) (*Engine, error) {
-	e := &Engine{options: options, store: s, catalog: catalog{s.Space(catalogSpace, false)}}
+	e := &Engine{options: options, store: s, catalog: catalog{s.Space(catalogSpace, false)}, closing: make(chan struct{})}
 	tables, err := e.loadTables()
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -52,6 +59,7 @@ func New(s *store.Store, options Options) (*Engine, error) {
 	e.tables.Store(&tables)
 	for _, t := range tables {
 		e.startBackfills(t, nil)
+		e.startSweeper(t)
 	}
 	return e, nil
 }
@@ -62,6 +70,7 @@ func (e *Engine) Store() *store.Store { return e.store }
 // Close implements [op.Backend].
 func (e *Engine) Close() error {
 	err := e.store.Close()
+	e.closeOnce.Do(func() { close(e.closing) })
 	e.background.Wait()
 	return err
 }

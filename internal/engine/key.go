@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
 )
 
 // keySpace is enough for most keys to be built on the stack.
@@ -69,7 +70,11 @@ func (ix *index) appendKey(dst []byte, tableKey string, item attr.Item) ([]byte,
 			return nil, false
 		}
 	}
-	dst = attr.AppendPartitionKey(dst, partition[:len(ix.Keys.Partition)]...)
+	if ix.hidden() {
+		dst = append(dst, tableKey[0]&^(256/store.Partitions-1))
+	} else {
+		dst = attr.AppendPartitionKey(dst, partition[:len(ix.Keys.Partition)]...)
+	}
 	for _, a := range ix.Keys.Sort {
 		v := item.Get(a.Name)
 		if !fits(a, v, op.MaxSortKeyBytes) {
@@ -84,7 +89,7 @@ func (ix *index) appendKey(dst []byte, tableKey string, item attr.Item) ([]byte,
 // that the old item had too is let be: it is older than the index, which leaves
 // the item out.
 func (t *table) checkIndexKeys(item, old attr.Item) error {
-	for _, ix := range t.indexes {
+	for _, ix := range t.indexes[:len(t.Schema.Indexes)] {
 		for side, attributes := range [...][]op.KeyAttribute{ix.Keys.Partition, ix.Keys.Sort} {
 			limit := [...]int{op.MaxPartitionKeyBytes, op.MaxSortKeyBytes}[side]
 			for _, a := range attributes {

@@ -43,6 +43,9 @@ func (e *Engine) get(ctx context.Context, req *op.Get, tx *txn, r *store.Reader)
 	if err := e.pay(ctx, bill{{t.primary, p, false, cost(int(entry.Size), readUnitBytes, price)}}); err != nil {
 		return attr.Item{}, err
 	}
+	if e.deadline(t, req.Live).passed(itemOf(entry)) {
+		return attr.Item{}, nil
+	}
 	return itemOf(entry), nil
 }
 
@@ -53,8 +56,7 @@ func (e *Engine) explain(ix *index, err error) error {
 		return err
 	}
 	name := ix.table.Schema.Name
-	// The drop may still be on its way to the disk.
-	if err := e.store.Wait(e.store.Still(func() {})); err != nil {
+	if err := e.awaitSchema(); err != nil {
 		return err
 	}
 	if t := e.lookup(name); t != nil && t.Items == ix.table.Items {
@@ -62,6 +64,9 @@ func (e *Engine) explain(ix *index, err error) error {
 	}
 	return &op.Error{Kind: op.ErrTableNotFound, Table: name}
 }
+
+// awaitSchema waits for a schema change in progress to be published.
+func (e *Engine) awaitSchema() error { return e.store.Wait(e.store.Still(func() {})) }
 
 // Read implements [op.Items].
 func (e *Engine) Read(ctx context.Context, req *op.Range) (op.Page, error) {
@@ -75,12 +80,14 @@ func (e *Engine) Read(ctx context.Context, req *op.Range) (op.Page, error) {
 
 // A pager fills one page.
 type pager struct {
-	req    *op.Range
-	index  *index
-	tx     *txn
-	reader *store.Reader
-	fetch  bool // whether a local index must be helped out by its table
-	price  halves
+	req      *op.Range
+	index    *index
+	tx       *txn
+	reader   *store.Reader
+	fetch    bool // whether a local index must be helped out by its table
+	price    halves
+	deadline deadline
+	peek     bool // whether only the table can say that an item has expired
 
 	page         op.Page
 	bytes        int
@@ -99,7 +106,7 @@ func (e *Engine) read(ctx context.Context, req *op.Range, tx *txn, r *store.Read
 	}
 	ix := t.index(req.Index)
 	switch {
-	case ix == nil:
+	case ix == nil || ix.hidden():
 		return op.Page{}, &op.Error{Kind: op.ErrIndexNotFound, Table: req.Table, Index: req.Index}
 	case ix.Building:
 		return op.Page{}, &op.Error{Kind: op.ErrIndexBuilding, Table: req.Table, Index: req.Index}
@@ -112,6 +119,8 @@ func (e *Engine) read(ctx context.Context, req *op.Range, tx *txn, r *store.Read
 	if g.fetch, err = ix.needsTable(req); err != nil {
 		return op.Page{}, err
 	}
+	g.deadline = e.deadline(t, req.Live)
+	g.peek = g.deadline != deadline{} && ix.projected != nil && !slices.Contains(ix.projected, g.deadline.attribute)
 	for p, share := range ix.space.Cut(span) {
 		if err := g.readPartition(p, share); err != nil {
 			return op.Page{}, e.explain(ix, err)
@@ -154,11 +163,23 @@ func (ix *index) needsTable(req *op.Range) (bool, error) {
 }
 
 func (g *pager) readPartition(p *store.Partition, span store.Span) error {
-	if g.fetch {
-		items := g.index.table.primary.space.Partition(span.Start)
-		items.RLock()
-		defer items.RUnlock()
+	var held []*store.Partition
+	if g.fetch || g.peek {
+		// The table's locks come first, so take all that the entries may need.
+		needed := span
+		if !g.index.Local {
+			needed = store.Span{}
+		}
+		for items := range g.index.table.primary.space.Cut(needed) {
+			items.RLock()
+			held = append(held, items)
+		}
 	}
+	defer func() {
+		for _, items := range held {
+			items.RUnlock()
+		}
+	}()
 	p.RLock()
 	defer p.RUnlock()
 	if g.tx == nil {
@@ -179,18 +200,19 @@ func (g *pager) visit(entry store.Entry) bool {
 	req, item := g.req, itemOf(entry)
 	g.page.Scanned++
 	g.bytes += int(entry.Size)
-	if g.fetch {
+	if g.fetch || g.peek {
 		if item, g.err = g.fetchItem(item); g.err != nil {
+			g.stop = g.reader.Keep(entry.Key)
 			return false
 		}
 	}
-	if req.Filter == nil || req.Filter.Match(item) {
+	if (req.Filter == nil || req.Filter.Match(item)) && !g.deadline.passed(item) {
 		g.page.Matched++
 		switch {
 		case req.CountOnly:
 		case req.Projection != nil:
 			g.keep(req.Projection.Apply(item))
-		case g.fetch && !req.Whole:
+		case !req.Whole:
 			g.keep(itemOf(entry))
 		default:
 			g.keep(item)
@@ -207,7 +229,7 @@ func (g *pager) keep(item attr.Item) {
 	g.page.Items = append(g.page.Items, attr.ItemFromData(g.reader.Keep(item.Data())))
 }
 
-// fetchItem returns the whole item behind an entry of a local index.
+// fetchItem returns the whole item behind an entry of a partial index.
 func (g *pager) fetchItem(partial attr.Item) (attr.Item, error) {
 	t := g.index.table
 	key, err := t.encodeKey(t.Schema.KeyOf(partial))
@@ -215,7 +237,9 @@ func (g *pager) fetchItem(partial attr.Item) (attr.Item, error) {
 		return attr.Item{}, err
 	}
 	entry, err := g.tx.loadLocked(t, key, g.reader)
-	g.fetchedBytes += int(entry.Size)
-	g.fetched += cost(int(entry.Size), readUnitBytes, g.price)
+	if g.fetch {
+		g.fetchedBytes += int(entry.Size)
+		g.fetched += cost(int(entry.Size), readUnitBytes, g.price)
+	}
 	return itemOf(entry), err
 }

@@ -24,7 +24,8 @@ func (e *Engine) Tables(ctx context.Context) ([]string, error) {
 	if err := e.usable(ctx); err != nil {
 		return nil, err
 	}
-	return slices.Sorted(maps.Keys(*e.tables.Load())), nil
+	tables := *e.tables.Load()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(tables)), func(name string) bool { return tables[name].Schema.System }), nil
 }
 
 // Describe implements [op.Backend].
@@ -33,7 +34,7 @@ func (e *Engine) Describe(ctx context.Context, name string) (d op.Description, e
 		var t *table
 		if t, err = e.table(ctx, name); err == nil {
 			d = op.Description{Schema: t.Schema, Size: t.primary.size()}
-			for _, ix := range t.indexes {
+			for _, ix := range t.indexes[:len(t.Schema.Indexes)] {
 				d.IndexSizes = append(d.IndexSizes, ix.size())
 			}
 		}
@@ -54,6 +55,7 @@ func (e *Engine) CreateTable(ctx context.Context, schema op.Schema) error {
 	for i := range s.Indexes {
 		s.Indexes[i].Building = false
 	}
+	s.Expiry.Building = false
 	return e.store.Alone(ctx, func() error {
 		if e.lookup(s.Name) != nil {
 			return &op.Error{Kind: op.ErrExists, Table: s.Name}
@@ -81,6 +83,9 @@ func (e *Engine) UpdateTable(ctx context.Context, name string, change func(*op.S
 				ix.Building = old.primary.size().Items > 0
 			}
 		}
+		if s.Expiry.Building = old.Schema.Expiry.Building; s.Expiry.Attribute != old.Schema.Expiry.Attribute {
+			s.Expiry.Building = s.Expiry.Attribute != "" && old.primary.size().Items > 0
+		}
 		return e.redefine(old, s)
 	})
 }
@@ -107,7 +112,12 @@ func checkChange(old, s *op.Schema) error {
 
 // DeleteTable implements [op.Backend].
 func (e *Engine) DeleteTable(ctx context.Context, name string) error {
-	return e.alter(ctx, name, func(old *table) error { return e.redefine(old, nil) })
+	return e.alter(ctx, name, func(old *table) error {
+		if old.Schema.Protected {
+			return op.Invalidf(op.RuleProtected, "the table is protected from deletion")
+		}
+		return e.redefine(old, nil)
+	})
 }
 
 // alter runs fn on a table with no write in flight.
@@ -176,6 +186,10 @@ func (e *Engine) redefine(old *table, schema *op.Schema) error {
 	}
 	e.tables.Store(&tables)
 	e.startBackfills(t, old)
+	e.startSweeper(t)
+	if old != nil {
+		old.stream.announce()
+	}
 	return nil
 }
 
@@ -195,11 +209,17 @@ func (e *Engine) assignSpaces(old *table, schema *op.Schema) (definition, store.
 		had = old.definition
 	}
 	def := definition{Schema: schema, Items: assign(had.Items), Indexes: map[string]store.SpaceID{}}
-	for _, ix := range schema.Indexes {
+	for _, ix := range allIndexes(schema) {
 		def.Indexes[ix.Name] = assign(had.Indexes[ix.Name])
 	}
 	if slices.ContainsFunc(schema.Indexes, func(ix op.Index) bool { return ix.Local }) {
 		def.Collections = assign(had.Collections)
+	}
+	if stream := &schema.Stream; stream.View != 0 {
+		if stream.Started.IsZero() {
+			stream.Started, had.Stream = e.options.Now().UTC(), catalogSpace
+		}
+		def.Stream = assign(had.Stream)
 	}
 	return def, last, err
 }

@@ -14,6 +14,7 @@ type step struct {
 	write    *op.Write   // nil in a transaction, which has worked out new already
 	old, new store.Entry // both always have the key
 	writes   bool        // whether it is charged as a write
+	expired  bool        // whether the write took old for absent
 }
 
 func (s *step) partition() *store.Partition { return s.table.primary.space.Partition(s.old.Key) }
@@ -66,8 +67,11 @@ func (t *table) checkItem(item, old attr.Item) (store.Entry, error) {
 }
 
 // evaluate tests the write's condition on the old item and works out the new.
-func (s *step) evaluate() error {
+func (s *step) evaluate(e *Engine) error {
 	w, old := s.write, itemOf(s.old)
+	if s.expired = e.deadline(s.table, w.Live).passed(old); s.expired {
+		old = attr.Item{}
+	}
 	if w.Old = old; !w.Condition.Match(old) {
 		return &op.Error{Kind: op.ErrConditionFailed}
 	}
@@ -86,7 +90,8 @@ func (s *step) evaluate() error {
 			return err
 		}
 	case op.Check:
-		s.new = s.old
+		s.new, w.New = s.old, old
+		return nil
 	case op.Put, op.Delete:
 	}
 	w.New = itemOf(s.new)

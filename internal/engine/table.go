@@ -11,8 +11,10 @@ import (
 // shares the spaces, throttles and backfills that remain.
 type table struct {
 	definition
-	primary     *index // the items, under the table's own key
-	indexes     []*index
+	primary     *index       // the items, under the table's own key
+	indexes     []*index     // those of the schema, and then expiry
+	expiry      *index       // nil without expiry
+	stream      *stream      // nil without one
 	collections *store.Space // nil without a local index
 }
 
@@ -27,7 +29,7 @@ func (e *Engine) newTable(def definition, old *table) (*table, error) {
 		keyNames: s.Keys.Names(),
 		throttle: old.index("").throttleAt(s.Throughput),
 	}
-	for _, spec := range s.Indexes {
+	for _, spec := range allIndexes(s) {
 		ix := &index{Index: spec, table: t, space: e.store.Space(def.Indexes[spec.Name], false)}
 		ix.keyNames = slices.Concat(t.primary.keyNames, spec.Keys.Names())
 		if spec.Partial {
@@ -35,6 +37,8 @@ func (e *Engine) newTable(def definition, old *table) (*table, error) {
 		}
 		was := old.index(spec.Name)
 		switch {
+		case ix.hidden():
+			t.expiry = ix
 		case spec.Local:
 			ix.throttle = t.primary.throttle
 		case spec.Throughput == op.Throughput{}:
@@ -55,7 +59,13 @@ func (e *Engine) newTable(def definition, old *table) (*table, error) {
 	if def.Collections != catalogSpace {
 		t.collections = e.store.Space(def.Collections, true)
 	}
-	return t, nil
+	var err error
+	if old != nil && old.Stream == def.Stream {
+		t.stream = old.stream
+	} else if def.Stream != catalogSpace {
+		t.stream, err = loadStream(e.store.Space(def.Stream, false))
+	}
+	return t, err
 }
 
 // index returns the named index, the primary one for "", or nil. A nil table
@@ -87,6 +97,9 @@ func (t *table) spaces() []*store.Space {
 	if t.collections != nil {
 		spaces = append(spaces, t.collections)
 	}
+	if t.stream != nil {
+		spaces = append(spaces, t.stream.space)
+	}
 	return spaces
 }
 
@@ -104,7 +117,7 @@ func (t *table) backfills() (all []*backfill) {
 
 func (t *table) globalIndexes() (n int) {
 	for _, ix := range t.indexes {
-		if !ix.Local {
+		if !ix.Local && !ix.hidden() {
 			n++
 		}
 	}

@@ -149,8 +149,11 @@ func (tx *txn) write(ctx context.Context, w *op.Write) error {
 	}
 	s := &tx.steps[i]
 	trial.old = s.new
-	if err := trial.evaluate(); err != nil {
+	if err := trial.evaluate(tx.engine); err != nil {
 		return err
+	}
+	if !s.writes {
+		s.expired = trial.expired
 	}
 	mark := len(tx.changes)
 	tx.changes = append(tx.changes, change{i, s.new, trial.new, !s.writes})

@@ -26,12 +26,15 @@ type writeSet struct {
 	steps  []step
 	ranges []rangeRead // that must read as they did
 	atomic bool        // charged as a transaction
+	// expiring is the expiry index whose sweep this is, free of charge, or nil.
+	expiring *store.Space
 
 	locks       lockSet
 	reader      store.Reader
 	mutations   []store.Mutation
 	itemsLocked int // mutations of items, which come first and are locked already
 	collections map[collectionKey]*collection
+	records     []pendingRecord
 	bill        bill
 }
 
@@ -49,13 +52,15 @@ func (w *writeSet) reset() {
 	clear(w.steps)
 	clear(w.mutations)
 	clear(w.bill)
+	clear(w.records)
+	w.records = w.records[:0]
 	clear(w.collections)
 	w.steps, w.mutations, w.bill, w.itemsLocked = w.steps[:0], w.mutations[:0], w.bill[:0], 0
 }
 
 func (w *writeSet) release() {
 	w.reset()
-	w.engine, w.ranges, w.atomic, w.reader = nil, nil, false, store.Reader{}
+	w.engine, w.ranges, w.expiring, w.atomic, w.reader = nil, nil, nil, false, store.Reader{}
 	writeSets.Put(w)
 }
 
@@ -97,6 +102,9 @@ func (w *writeSet) perform(ctx context.Context, writes []op.Write) error {
 		t, err := e.table(ctx, writes[i].Table)
 		if err != nil {
 			return err
+		}
+		if w.expiring != nil && (t.expiry == nil || t.expiry.space != w.expiring) {
+			return store.ErrDropped
 		}
 		s, err := newStep(t, &writes[i])
 		if err != nil {
@@ -152,6 +160,9 @@ func (w *writeSet) commit(ctx context.Context) error {
 		return cmp.Or(w.engine.pay(ctx, w.bill), refusal)
 	}
 
+	if refusal != nil {
+		w.mutations, w.itemsLocked = nil, 0
+	}
 	w.wantRanges(false)
 	w.lockMutated()
 	if err := cmp.Or(w.checkRanges(), refusal); err != nil {
@@ -161,6 +172,7 @@ func (w *writeSet) commit(ctx context.Context) error {
 		return err
 	}
 	if len(w.mutations) > 0 {
+		w.numberRecords()
 		w.reader.Seen = w.engine.store.Apply(w.mutations)
 	}
 	return nil
@@ -177,7 +189,7 @@ func (w *writeSet) evaluate() (refusal error) {
 			return err
 		case s.write != nil:
 			s.old = stored
-			if err := s.evaluate(); err != nil {
+			if err := s.evaluate(w.engine); err != nil {
 				refusal = cmp.Or(refusal, s.fail(err))
 			}
 		case stored != s.old:
@@ -206,6 +218,7 @@ func (w *writeSet) maintain() error {
 		if err := w.maintainIndexes(s); err != nil {
 			return err
 		}
+		w.maintainStream(s)
 	}
 	return w.maintainCollections()
 }

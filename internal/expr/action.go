@@ -8,6 +8,9 @@ import (
 
 // result returns the value that replaces current, the value at a's path in old.
 func (a *Action) result(old attr.Item, current attr.Value) (attr.Value, error) {
+	if a.NullIsAbsent && current == attr.Null() {
+		current = attr.Value{}
+	}
 	operand := a.Value.Value
 	switch {
 	case a.Verb == Set:

@@ -32,6 +32,9 @@ type Action struct {
 	Verb  Verb
 	Path  Path
 	Value Operand
+	// NullIsAbsent has the action take a null at its path for an absence, since
+	// that is how Go's empty lists and sets are stored.
+	NullIsAbsent bool
 }
 
 // Update is a set of actions that happen at once: each reads the item, and

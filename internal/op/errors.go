@@ -18,6 +18,8 @@ var (
 	ErrIndexBuilding   = errors.New("the index is still being built")
 	ErrConditionFailed = errors.New("condition failed")
 	ErrThrottled       = errors.New("provisioned throughput exceeded")
+	ErrNoStream        = errors.New("the table has no stream")
+	ErrTrimmed         = errors.New("the stream no longer has that position")
 	ErrConflict        = errors.New("what the transaction read has changed")
 )
 
@@ -46,6 +48,7 @@ const (
 	RuleStartOutside
 	RuleSegment
 	RuleNotProjected
+	RuleProtected
 )
 
 // Error is a backend's refusal. Fields that do not apply are zero.

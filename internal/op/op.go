@@ -25,12 +25,14 @@ type Backend interface {
 	Items
 	// Begin starts a transaction, which holds no resource until it commits.
 	Begin() Txn
+	// Changes returns records from a table's stream.
+	Changes(ctx context.Context, req Changes) (ChangePage, error)
 
 	// Schema returns a table's schema, which the caller must not change. It is
 	// cheap, and returns the same pointer until the schema changes.
 	Schema(ctx context.Context, table string) (*Schema, error)
 	Describe(ctx context.Context, table string) (Description, error)
-	// Tables returns the tables' names in order.
+	// Tables returns the names of the users' tables, in order.
 	Tables(ctx context.Context) ([]string, error)
 	CreateTable(ctx context.Context, schema Schema) error
 	// UpdateTable lets change edit a copy of a table's schema, and adopts it.
@@ -63,6 +65,7 @@ type Get struct {
 	Table    string
 	Key      Key
 	Eventual bool // allows a stale answer, at half the capacity
+	Live     bool // takes an expired item for absent before it is swept
 }
 
 // PageBytes is how much a page reads before it ends.
@@ -86,6 +89,7 @@ type Range struct {
 	Whole      bool // wants what the index does not project too
 	CountOnly  bool
 	Eventual   bool
+	Live       bool // see Get
 
 	MaxScanned int // ends the page after this many items are read, if not 0
 	MaxMatched int // ends the page after this many pass the filter, if not 0
@@ -136,6 +140,7 @@ type Write struct {
 	Item      attr.Item
 	Update    expr.Update
 	Condition *expr.Condition
+	Live      bool // see Get
 
 	Outcome
 }

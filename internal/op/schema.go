@@ -15,7 +15,26 @@ type Schema struct {
 	Keys       Keys       `json:"keys"`
 	Indexes    []Index    `json:"indexes,omitempty"`
 	Throughput Throughput `json:"throughput,omitzero"`
-	Created    time.Time  `json:"created"` // set by the backend
+	Stream     Stream     `json:"stream,omitzero"`
+	Expiry     Expiry     `json:"expiry,omitzero"`
+	Protected  bool       `json:"protected,omitempty"` // from deletion
+	Created    time.Time  `json:"created"`             // set by the backend
+	// System marks a table of Dynabolt's own, whose name starts with
+	// SystemPrefix. It is not listed, and uses no capacity.
+	System bool `json:"system,omitempty"`
+}
+
+// SystemPrefix starts no name that a user can give a table.
+const SystemPrefix = "dynabolt:"
+
+// Expiry names the attribute that holds an item's last moment, in Unix seconds.
+// An item without a positive number there never expires.
+type Expiry struct {
+	Attribute string `json:"attribute"`
+	// SpareAncient keeps the sweep from times more than five years past, which
+	// DynamoDB takes for mistakes.
+	SpareAncient bool `json:"spareAncient,omitempty"`
+	Building     bool `json:"building,omitempty"` // set by the backend
 }
 
 // Keys names the attributes of a key. Only a global index may have more than

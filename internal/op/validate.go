@@ -11,8 +11,16 @@ import (
 // Validate checks the schema against DynamoDB's rules for tables.
 func (s *Schema) Validate(maxGlobalIndexes int) error {
 	kinds := map[string]attr.Kind{}
-	if err := validateName("table", s.Name); err != nil {
+	if err := validateName("table", s.Name); err != nil && !s.System {
 		return err
+	}
+	switch stream := s.Stream; {
+	case s.Expiry.Attribute != "" && !validAttributeName(s.Expiry.Attribute):
+		return Invalidf(RuleSchema, "the expiry attribute's name must be 1 to %d bytes of UTF-8", MaxKeyNameBytes)
+	case stream != Stream{} && (!stream.View.Shows(ViewKeys) || !ViewBoth.Shows(stream.View)):
+		return Invalidf(RuleSchema, "a stream needs one of the four views")
+	case stream.Retention < 0:
+		return Invalidf(RuleSchema, "a stream's retention cannot be %v", stream.Retention)
 	}
 	if err := s.Keys.validate(1, kinds); err != nil {
 		return err

@@ -1,0 +1,106 @@
+package dynabolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// bookmark is a trigger's stored position, an item of the table [op.Bookmarks].
+type bookmark struct {
+	Table    string      `dynamodbav:"table" dynabolt:"partition"`
+	Name     string      `dynamodbav:"name"  dynabolt:"sort"`
+	Sequence op.Sequence `dynamodbav:"sequence"`
+}
+
+// bookmarks opens their table. It is nil if there is none and create is false.
+func (db *DB) bookmarks(ctx context.Context, create bool) (*Table[bookmark], error) {
+	if _, err := db.backend.Schema(ctx, op.Bookmarks); !create && errors.Is(err, ErrTableNotFound) {
+		return nil, nil
+	}
+	return OpenTable[bookmark](ctx, db, op.Bookmarks, setting(func(s *op.Schema) { s.System = true }))
+}
+
+// resume finds the trigger's stored position, or stores from as its first.
+func (r *RunningTrigger) resume(ctx context.Context, from Position) (err error) {
+	if _, err := r.db.backend.Changes(ctx, op.Changes{Table: r.table}); err != nil {
+		return err
+	}
+	if r.bookmarks, err = r.db.bookmarks(ctx, true); err != nil {
+		return err
+	}
+	stored, err := r.bookmarks.Get(ctx, KeyOf(r.table, r.name))
+	if errors.Is(err, ErrNotFound) {
+		return r.moveTo(ctx, from)
+	}
+	r.update(func() { r.at = stored.Sequence })
+	return err
+}
+
+func (r *RunningTrigger) moveTo(ctx context.Context, position Position) error {
+	page, err := r.db.backend.Changes(ctx, op.Changes{Table: r.table, After: op.Sequence(position)})
+	if err == nil {
+		err = r.store(ctx, page.Next)
+	}
+	if err == nil {
+		r.update(func() { r.at = page.Next })
+	}
+	return err
+}
+
+func (r *RunningTrigger) store(ctx context.Context, at op.Sequence) error {
+	return r.bookmarks.Put(ctx, bookmark{r.table, r.name, at})
+}
+
+// DeleteTrigger stops a trigger if it is running and forgets its position, which
+// lets the stream trim what it had not handled.
+func (db *DB) DeleteTrigger(ctx context.Context, table, name string) error {
+	return db.manage(ctx, "delete trigger", table, func() error {
+		if r := db.triggers.find(table, name); r != nil {
+			r.Stop()
+		}
+		bookmarks, err := db.bookmarks(ctx, false)
+		if bookmarks != nil {
+			err = bookmarks.Delete(ctx, KeyOf(table, name), IfExists())
+		}
+		if bookmarks == nil && err == nil || errors.Is(err, ErrConditionFailed) {
+			return fmt.Errorf("the table has no trigger %q: %w", name, ErrNotFound)
+		}
+		return err
+	})
+}
+
+// TriggerStats is the state of a trigger that has a stored position.
+type TriggerStats struct {
+	Table, Name string
+	Running     bool
+	Position    Position // of the last change handled
+	Behind      int64    // changes yet to be handled
+	Failures    int      // attempts in a row that have failed
+	Err         error    // why the last of those did
+}
+
+func (db *DB) triggerStats(ctx context.Context) (all []TriggerStats, err error) {
+	bookmarks, err := db.bookmarks(ctx, false)
+	if bookmarks == nil {
+		return nil, err
+	}
+	for b, err := range bookmarks.Scan().All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		stats := TriggerStats{Table: b.Table, Name: b.Name, Position: Position(b.Sequence)}
+		if page, err := db.backend.Changes(ctx, op.Changes{Table: b.Table}); err == nil {
+			stats.Behind = int64(page.End - max(page.Next, min(b.Sequence, page.End)))
+		}
+		if r := db.triggers.find(b.Table, b.Name); r != nil {
+			r.mu.Lock()
+			stats.Running, stats.Failures, stats.Err = true, r.failures, r.err
+			r.mu.Unlock()
+		}
+		all = append(all, stats)
+	}
+	return all, nil
+}

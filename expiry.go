@@ -1,0 +1,54 @@
+package dynabolt
+
+import (
+	"context"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// WithExpiry names the attribute that holds the time at which an item expires,
+// in Unix seconds, as the tag dynabolt:"ttl" does for a time or number field.
+// An item without a positive number there, or with the zero time, never does.
+//
+// From that second on the item is absent to every read and condition. A sweep
+// in the background deletes it soon after, free of charge. Until then it still
+// counts in [DB.DescribeTable].
+func WithExpiry(attribute string) TableOption {
+	return TableOption{func(d *declaration) error {
+		switch {
+		case attribute == "":
+			return invalidf("WithExpiry needs an attribute's name")
+		case d.expiry != "" && d.expiry != attribute:
+			return invalidf("items are declared to expire both by %q and by %q", d.expiry, attribute)
+		}
+		d.expiry = attribute
+		return nil
+	}}
+}
+
+// checkExpiry refuses a struct whose items could never expire as declared.
+func (v *view) checkExpiry(attribute string) error {
+	if f := v.codec.Field(attribute); f != nil && f.Codec.Kind() != attr.KindNumber && f.Codec.Kind() != attr.KindNone {
+		return invalidf(`expiry needs a number, but the field is stored as a %s; tag a time dynabolt:"ttl"`, f.Codec.Kind()).About(attribute)
+	}
+	return nil
+}
+
+// SetExpiry changes the attribute by which a table's items expire. With "" they
+// stop expiring, and any that the sweep has not reached are present again.
+func (db *DB) SetExpiry(ctx context.Context, table, attribute string) error {
+	return db.alter(ctx, "set expiry", table, func(s *op.Schema) error {
+		s.Expiry = op.Expiry{Attribute: attribute}
+		return nil
+	})
+}
+
+// Sweep deletes expired items and trims streams now, as the database does by
+// itself every second. It is for tests that move a clock: see [WithClock].
+func (db *DB) Sweep(ctx context.Context) error {
+	if db.refusal != nil {
+		return newError("sweep", db.refusal)
+	}
+	return newError("sweep", db.engine.Sweep(ctx))
+}

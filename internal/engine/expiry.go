@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// A table with expiry has one more index, hidden and free of charge, so that a
+// sweep reads only what is due. Having no partition attribute, it orders the
+// items of each table partition by their time, in the partition of that number.
+
+// allIndexes returns the definitions of a table's indexes, the hidden one last.
+func allIndexes(s *op.Schema) []op.Index {
+	if s.Expiry.Attribute == "" {
+		return s.Indexes
+	}
+	return append(s.Indexes[:len(s.Indexes):len(s.Indexes)], op.Index{
+		Name:     "expiry:" + s.Expiry.Attribute, // which no user's index can be called
+		Keys:     op.Keys{Sort: []op.KeyAttribute{{Name: s.Expiry.Attribute, Kind: attr.KindNumber}}},
+		Partial:  true,
+		Building: s.Expiry.Building,
+	})
+}
+
+func (ix *index) hidden() bool { return len(ix.Keys.Partition) == 0 }
+
+// A deadline tells which of a table's items have expired. With the zero
+// deadline, none has.
+type deadline struct {
+	attribute string
+	now       attr.Value
+}
+
+var never = attr.Int(0) // and so is any time before it
+
+// deadline returns the present one for a request that is to see live items only.
+func (e *Engine) deadline(t *table, live bool) deadline {
+	if !live || t.expiry == nil {
+		return deadline{}
+	}
+	return deadline{t.Schema.Expiry.Attribute, attr.Int(e.options.Now().Unix())}
+}
+
+func (d deadline) passed(item attr.Item) bool {
+	if d.attribute == "" {
+		return false
+	}
+	at := item.Get(d.attribute)
+	return at.Kind() == attr.KindNumber && at.Data() > never.Data() && at.Data() <= d.now.Data()
+}
+
+// sweepBatch is how many entries a sweep takes under one hold of a lock.
+const sweepBatch = 512
+
+// expire deletes a table's expired items, each on condition that it still is.
+func (e *Engine) expire(ctx context.Context, t *table) error {
+	now, from := e.options.Now(), attr.Int(1)
+	if t.Schema.Expiry.SpareAncient {
+		from = attr.Int(max(1, now.AddDate(-5, 0, 0).Unix()))
+	}
+	until := attr.Int(now.Unix())
+	if t.expiry.size().Items == 0 || attr.Compare(from, until) > 0 {
+		return nil
+	}
+	due := expr.NewCondition(expr.Between, expr.Attr(expr.Path{Name: t.Schema.Expiry.Attribute}), expr.Const(from), expr.Const(until))
+
+	w := e.newWriteSet()
+	defer w.release()
+	w.expiring = t.expiry.space
+	for _, share := range t.expiry.space.Cut(store.Span{}) {
+		span := store.Span{
+			Start: string(attr.AppendKey([]byte(share.Start), from)),
+			End:   attr.PrefixEnd(string(attr.AppendKey([]byte(share.Start), until))),
+		}
+		for {
+			var entries []store.Entry
+			err := t.expiry.space.Scan(span, func(entry store.Entry) bool {
+				entries = append(entries, store.Entry{Key: strings.Clone(entry.Key), Value: strings.Clone(entry.Value)})
+				return len(entries) < sweepBatch
+			})
+			if err != nil {
+				return err
+			}
+			for _, entry := range entries {
+				write := []op.Write{{Verb: op.Delete, Table: t.Schema.Name, Key: t.Schema.KeyOf(itemOf(entry)), Condition: due}}
+				if err := w.perform(ctx, write); err != nil && !errors.Is(err, op.ErrConditionFailed) {
+					return err
+				}
+			}
+			if err := e.store.Wait(w.reader.Seen); err != nil {
+				return err
+			}
+			if len(entries) < sweepBatch {
+				break
+			}
+			span = span.After(entries[len(entries)-1].Key)
+		}
+	}
+	return nil
+}
+
+// Sweep deletes the items that have expired and trims the streams, as happens
+// by itself every sweepInterval.
+func (e *Engine) Sweep(ctx context.Context) error {
+	if err := e.usable(ctx); err != nil {
+		return err
+	}
+	var failures error
+	for _, t := range *e.tables.Load() {
+		var err error
+		if t.expiry != nil {
+			err = e.expire(ctx, t)
+		}
+		if t.stream != nil && err == nil {
+			err = e.trim(ctx, t)
+		}
+		if !errors.Is(err, store.ErrDropped) && !errors.Is(err, op.ErrTableNotFound) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
+}
+
+const sweepInterval = time.Second
+
+// startSweeper starts sweeping once some table needs it.
+func (e *Engine) startSweeper(t *table) {
+	if t == nil || t.expiry == nil && t.stream == nil || e.sweeping.Swap(true) {
+		return
+	}
+	e.background.Go(func() {
+		ticker := time.NewTicker(sweepInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-e.closing:
+				return
+			case <-ticker.C:
+			}
+			switch err := e.Sweep(context.Background()); {
+			case errors.Is(err, store.ErrClosed), errors.Is(err, store.ErrReadOnly), errors.Is(err, store.ErrFailed):
+				return
+			case err != nil:
+				e.options.Logger.Error("sweeping expired items and stream records", "cause", err)
+			}
+		}
+	})
+}

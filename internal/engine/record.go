@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/binary"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/view"
+)
+
+// A stream record is a header, then its old item, then its new item. In a view with
+// neither, the key stands in the place of the new item.
+//
+//	kind, view, expired   a byte each
+//	time                  8 bytes of Unix microseconds
+//	old item's length     4 bytes
+const recordHeaderSize = 15
+
+func encodeRecord(c op.Change, keyNames []string) string {
+	before, after := c.Old, c.New
+	if !c.View.Shows(op.ViewOld) {
+		before = attr.Item{}
+	}
+	if !c.View.Shows(op.ViewNew) {
+		after = attr.Item{}
+	}
+	header := [recordHeaderSize]byte{byte(c.Kind), byte(c.View)}
+	if before.IsZero() && after.IsZero() {
+		after = cmp.Or(c.Old, c.New).Only(keyNames)
+	}
+	if c.Expired {
+		header[2] = 1
+	}
+	binary.LittleEndian.PutUint64(header[3:], uint64(c.Time.UnixMicro()))
+	binary.LittleEndian.PutUint32(header[11:], uint32(len(before.Data())))
+	return string(header[:]) + before.Data() + after.Data()
+}
+
+func recordTime(record string) time.Time {
+	return time.UnixMicro(int64(binary.LittleEndian.Uint64(view.Bytes(record)[3:]))).UTC()
+}
+
+func decodeRecord(n op.Sequence, record string, keyNames []string) op.Change {
+	items, split := record[recordHeaderSize:], binary.LittleEndian.Uint32(view.Bytes(record)[11:])
+	c := op.Change{
+		Sequence: n, Time: recordTime(record), Kind: op.ChangeKind(record[0]), View: op.StreamView(record[1]), Expired: record[2] == 1,
+		Old: attr.ItemFromData(items[:split]), New: attr.ItemFromData(items[split:]),
+	}
+	if c.Key = cmp.Or(c.Old, c.New).Only(keyNames); c.Kind == op.Remove || !c.View.Shows(op.ViewNew) {
+		c.New = attr.Item{}
+	}
+	return c
+}

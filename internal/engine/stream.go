@@ -1,0 +1,196 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+	"github.com/dynabolt/dynabolt/internal/view"
+)
+
+// A stream is a space of records keyed by sequence number, all in one
+// partition. A writer numbers its records with that partition locked, and holds
+// it while they are logged, so the stream's order is the log's.
+//
+// Trimming leaves a stub in place of the last record that it takes, which keeps
+// both the numbering and the knowledge of what is gone.
+type stream struct {
+	space     *store.Space
+	partition *store.Partition
+	base      op.Sequence // one before the first number
+	last      op.Sequence // guarded by the partition's lock
+
+	wake atomic.Pointer[chan struct{}] // closed at the next news, if anyone waits
+}
+
+// sequenceBits is how many low bits of a number count records. The space's id
+// is above them.
+const sequenceBits = 40
+
+const stub = "-"
+
+func sequenceKey(n op.Sequence) string {
+	return string(binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(n)))
+}
+
+func sequenceOf(key string) op.Sequence { return op.Sequence(binary.BigEndian.Uint64(view.Bytes(key))) }
+
+func loadStream(space *store.Space) (*stream, error) {
+	s := &stream{space: space, base: op.Sequence(space.ID()) << sequenceBits}
+	s.partition, s.last = space.Partition(sequenceKey(s.base)), s.base
+	span := s.after(s.base)
+	span.Descending = true
+	return s, space.Scan(span, func(e store.Entry) bool {
+		s.last = sequenceOf(e.Key)
+		return false
+	})
+}
+
+// after returns the span of the records after n.
+func (s *stream) after(n op.Sequence) store.Span {
+	return store.Span{Start: sequenceKey(n + 1), End: sequenceKey(s.base + 1<<sequenceBits - 1)}
+}
+
+// first returns the number of the first record or stub, or the next number if
+// there is none. Numbers have no gaps. The caller holds the partition.
+func (s *stream) first() op.Sequence { return s.last + 1 - op.Sequence(s.space.Tally().Count) }
+
+// announce wakes whoever waits for news of the stream. A nil stream has none.
+func (s *stream) announce() {
+	if s != nil && s.wake.Load() != nil {
+		if wake := s.wake.Swap(nil); wake != nil {
+			close(*wake)
+		}
+	}
+}
+
+// news returns a channel that the next announcement closes.
+func (s *stream) news() <-chan struct{} {
+	for {
+		if wake := s.wake.Load(); wake != nil {
+			return *wake
+		}
+		s.wake.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+}
+
+// pendingRecord is a mutation that awaits its sequence number.
+type pendingRecord struct {
+	stream   *stream
+	mutation int
+}
+
+// maintainStream records a step's change, if it is one. Writing over an expired
+// item records its expiry first.
+func (w *writeSet) maintainStream(s *step) {
+	t := s.table
+	if t.stream == nil || t.Schema.Stream.Stopped || s.old == s.new {
+		return
+	}
+	c := op.Change{Time: w.engine.options.Now(), View: t.Schema.Stream.View, Old: itemOf(s.old)}
+	record := func(kind op.ChangeKind) {
+		c.Kind = kind
+		value := encodeRecord(c, t.primary.keyNames)
+		w.records = append(w.records, pendingRecord{t.stream, len(w.mutations)})
+		w.mutations = append(w.mutations, store.Mutation{Partition: t.stream.partition, Entry: store.Entry{Value: value, Size: int32(len(value))}})
+	}
+	if c.Expired = s.expired || w.expiring != nil; c.Expired || s.new.Value == "" {
+		record(op.Remove)
+		c.Old, c.Expired = attr.Item{}, false
+	}
+	if c.New = itemOf(s.new); c.New.IsZero() {
+		return
+	} else if c.Old.IsZero() {
+		record(op.Insert)
+	} else {
+		record(op.Modify)
+	}
+}
+
+// numberRecords gives the records their keys, once nothing can refuse them.
+func (w *writeSet) numberRecords() {
+	for _, r := range w.records {
+		r.stream.last++
+		w.mutations[r.mutation].Key = sequenceKey(r.stream.last)
+		r.stream.announce() // a reader must take the lock, so it finds the record
+	}
+}
+
+// Changes implements [op.Backend].
+func (e *Engine) Changes(ctx context.Context, req op.Changes) (op.ChangePage, error) {
+	for {
+		t, err := e.table(ctx, req.Table)
+		if err != nil {
+			return op.ChangePage{}, err
+		}
+		if t.stream == nil {
+			return op.ChangePage{}, &op.Error{Kind: op.ErrNoStream, Table: req.Table}
+		}
+		var news <-chan struct{}
+		if req.Wait {
+			if news = t.stream.news(); e.lookup(req.Table) != t {
+				continue // the change may have been announced already
+			}
+		}
+		var r store.Reader
+		page, err := t.readChanges(req, &r)
+		if err == store.ErrDropped { //nolint:errorlint // never wrapped
+			if err := e.awaitSchema(); err != nil {
+				return op.ChangePage{}, err
+			}
+			continue
+		}
+		if err = e.settle(r.Seen, err); err != nil {
+			return op.ChangePage{}, err
+		}
+		if !req.Wait || len(page.Changes) > 0 || page.Stopped {
+			return page, nil
+		}
+		req.After = page.Next
+		select {
+		case <-news:
+		case <-e.closing:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (t *table) readChanges(req op.Changes, r *store.Reader) (op.ChangePage, error) {
+	s := t.stream
+	s.partition.RLock()
+	defer s.partition.RUnlock()
+	page := op.ChangePage{Next: req.After, End: s.last, Stopped: t.Schema.Stream.Stopped}
+	if _, err := r.Get(s.partition, sequenceKey(s.last)); err != nil { // End rests on it
+		return page, err
+	}
+	oldest := s.first()
+	if first, err := r.Get(s.partition, sequenceKey(oldest)); err != nil {
+		return page, err
+	} else if first.Value != stub {
+		oldest--
+	}
+	switch {
+	case req.After == op.Oldest:
+		page.Next = oldest
+	case req.After == op.Latest:
+		page.Next = s.last
+	case req.After < oldest:
+		return page, &op.Error{Kind: op.ErrTrimmed, Cause: fmt.Errorf("position %d is before the oldest, %d", req.After, oldest)}
+	case req.After > s.last:
+		return page, op.Invalidf(op.RuleStartOutside, "position %d is not in this stream, whose newest is %d", req.After, s.last)
+	}
+	if req.Limit == 0 || page.Next == s.last {
+		return page, nil
+	}
+	bytes := 0
+	err := r.Walk(s.partition, s.after(page.Next), nil, func(e store.Entry) bool {
+		page.Next, bytes = sequenceOf(e.Key), bytes+len(e.Value)
+		page.Changes = append(page.Changes, decodeRecord(page.Next, r.Keep(e.Value), t.primary.keyNames))
+		return len(page.Changes) < req.Limit && bytes < op.PageBytes
+	})
+	return page, err
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// trim removes the records of a table's stream that are past their retention
+// and that no bookmark holds back.
+func (e *Engine) trim(ctx context.Context, t *table) error {
+	held, err := e.leastBookmark(ctx, t)
+	for more := true; more && err == nil; {
+		more, err = e.trimSome(ctx, t, held)
+	}
+	return err
+}
+
+func (e *Engine) leastBookmark(ctx context.Context, t *table) (op.Sequence, error) {
+	least := op.Latest
+	req := op.Range{Table: op.Bookmarks, Partition: []attr.Value{attr.String(t.Schema.Name)}}
+	for {
+		page, err := e.Read(ctx, &req)
+		if errors.Is(err, op.ErrTableNotFound) {
+			return least, nil
+		}
+		for _, item := range page.Items {
+			// One from an earlier stream of this name holds nothing here.
+			if n, _ := item.Get(op.BookmarkSequence).Uint64(); op.Sequence(n) >= t.stream.base {
+				least = min(least, op.Sequence(n))
+			}
+		}
+		if req.After = page.Last; err != nil || page.Last.IsZero() {
+			return least, err
+		}
+	}
+}
+
+func (e *Engine) trimSome(ctx context.Context, t *table, held op.Sequence) (more bool, err error) {
+	s := t.stream
+	cutoff := e.options.Now().Add(-cmp.Or(t.Schema.Stream.Retention, op.DefaultRetention))
+	w := e.newWriteSet()
+	defer w.release()
+	collect := func() error {
+		w.mutations = w.mutations[:0]
+		return w.reader.Walk(s.partition, s.after(s.first()-1), nil, func(record store.Entry) bool {
+			if record.Value != stub && (sequenceOf(record.Key) > held || recordTime(record.Value).After(cutoff)) {
+				return false
+			}
+			m := store.Mutation{Partition: s.partition, Entry: store.Entry{Key: w.reader.Keep(record.Key)}, OldSize: record.Size}
+			w.mutations = append(w.mutations, m)
+			return len(w.mutations) < sweepBatch
+		})
+	}
+	idle := func() bool { return len(w.mutations) == 0 || int(w.mutations[len(w.mutations)-1].OldSize) == len(stub) }
+
+	// Look first, so that a database with nothing to trim is not written to.
+	s.partition.RLock()
+	err = collect()
+	s.partition.RUnlock()
+	if err != nil || idle() {
+		return false, err
+	}
+	if err := e.store.Enter(ctx); err != nil {
+		return false, err
+	}
+	s.partition.Lock()
+	var position store.Position
+	if err = collect(); err == nil && !idle() {
+		last := &w.mutations[len(w.mutations)-1]
+		last.Value, last.Size = stub, int32(len(stub))
+		position = e.store.Apply(w.mutations)
+	}
+	s.partition.Unlock()
+	e.store.Leave()
+	return len(w.mutations) == sweepBatch, e.settle(position, err)
+}

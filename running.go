@@ -1,0 +1,135 @@
+package dynabolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// RunningTrigger is a trigger that [Table.StartTrigger] has started.
+type RunningTrigger struct {
+	db          *DB
+	table, name string
+	bookmarks   *Table[bookmark]
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	mu       sync.Mutex
+	at       op.Sequence
+	failures int
+	err      error
+	changed  chan struct{} // closed and replaced by update
+}
+
+func newRunningTrigger(db *DB, table, name string) *RunningTrigger {
+	r := &RunningTrigger{db: db, table: table, name: name, done: make(chan struct{}), changed: make(chan struct{})}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// Stop cancels the handler's context and waits for it to return, so the handler
+// must not call it. The trigger can be started again.
+func (r *RunningTrigger) Stop() {
+	r.cancel()
+	<-r.done
+}
+
+// CatchUp waits until the trigger has handled every change made before the call.
+// If ctx ends first, the error includes the handler's latest.
+func (r *RunningTrigger) CatchUp(ctx context.Context) error {
+	page, err := r.db.backend.Changes(ctx, op.Changes{Table: r.table, After: op.Latest})
+	for err == nil {
+		r.mu.Lock()
+		at, failure, changed := r.at, r.err, r.changed
+		r.mu.Unlock()
+		switch {
+		case at >= page.End:
+			return nil
+		case ctx.Err() != nil:
+			err = errors.Join(ctx.Err(), failure)
+		case r.ctx.Err() != nil:
+			err = invalidf("the trigger %q has been stopped", r.name)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		case <-r.ctx.Done():
+		}
+	}
+	return tableError("catch up", r.table, err)
+}
+
+func (r *RunningTrigger) position() op.Sequence {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.at
+}
+
+func (r *RunningTrigger) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	close(r.changed)
+	r.changed = make(chan struct{})
+}
+
+func (r *RunningTrigger) finish() {
+	r.cancel()
+	r.db.triggers.remove(r)
+	close(r.done)
+}
+
+type triggerID struct{ table, name string }
+
+// triggers is the running triggers of a database.
+type triggers struct {
+	mu      sync.Mutex
+	running map[triggerID]*RunningTrigger
+	closed  bool
+}
+
+func (ts *triggers) add(r *RunningTrigger) error {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	id := triggerID{r.table, r.name}
+	switch {
+	case ts.closed:
+		return ErrClosed
+	case ts.running[id] != nil:
+		return fmt.Errorf("a running trigger %q %w", r.name, ErrExists)
+	case ts.running == nil:
+		ts.running = map[triggerID]*RunningTrigger{}
+	}
+	ts.running[id] = r
+	return nil
+}
+
+// find returns a running trigger, or nil.
+func (ts *triggers) find(table, name string) *RunningTrigger {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return ts.running[triggerID{table, name}]
+}
+
+func (ts *triggers) remove(r *RunningTrigger) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	delete(ts.running, triggerID{r.table, r.name})
+}
+
+func (ts *triggers) stopAll() {
+	ts.mu.Lock()
+	ts.closed = true
+	running := slices.Collect(maps.Values(ts.running))
+	ts.mu.Unlock()
+	for _, r := range running {
+		r.Stop()
+	}
+}

@@ -1,0 +1,138 @@
+package dynabolt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// A Trigger is a Go function on a table's stream, as a Lambda is on DynamoDB's.
+type Trigger[T any] struct {
+	// Name identifies the trigger among its table's. Its position is stored
+	// under that name, so it resumes where it left off.
+	Name string
+
+	// Handle gets batches of changes in order, one batch at a time, and each
+	// change at least once. If it returns an error or panics, it gets them again
+	// after a pause that doubles from 10 ms to 30 s. That holds up no writer,
+	// and the stream keeps the changes however long it takes.
+	Handle func(ctx context.Context, changes []Change[T]) error
+
+	// ExactlyOnce runs Handle as the function of a [DB.Transact] that also stores
+	// the position. What it writes through its context then happens exactly once.
+	ExactlyOnce bool
+
+	// Filter, if not nil, chooses the changes that Handle gets.
+	Filter func(Change[T]) bool
+	// From is where a trigger with no stored position starts: by default [Oldest].
+	From Position
+	// BatchSize is the most changes in a batch: by default 100.
+	BatchSize int
+}
+
+const (
+	defaultBatchSize = 100
+	shortestPause    = 10 * time.Millisecond
+	longestPause     = 30 * time.Second
+)
+
+// StartTrigger runs a trigger in the background until it is stopped or the
+// database closes. ctx covers only the start. A program starts its triggers
+// each time that it opens the database.
+//
+// From then on the stream keeps every change that the trigger has yet to handle,
+// even while it is stopped, until [DB.DeleteTrigger].
+func (t *Table[T]) StartTrigger(ctx context.Context, trigger Trigger[T]) (*RunningTrigger, error) {
+	db, r := t.view.db, newRunningTrigger(t.view.db, t.view.name, trigger.Name)
+	err := db.manage(ctx, "start trigger", r.table, func() (err error) {
+		switch {
+		case trigger.Name == "" || trigger.Handle == nil:
+			return invalidf("a trigger needs a Name and a Handle")
+		case trigger.BatchSize < 0:
+			return invalidf("a trigger's BatchSize cannot be %d", trigger.BatchSize)
+		}
+		if err := db.triggers.add(r); err != nil {
+			return err
+		}
+		if err = r.resume(ctx, trigger.From); err != nil {
+			r.finish()
+		}
+		return err
+	})
+	if err != nil {
+		r.cancel()
+		return nil, err
+	}
+	go r.run(func(ctx context.Context) error { return trigger.step(ctx, t, r) })
+	return r, nil
+}
+
+// step handles the next batch.
+func (trigger *Trigger[T]) step(ctx context.Context, t *Table[T], r *RunningTrigger) error {
+	page, changes, err := t.nextChanges(ctx, r.position(), cmp.Or(trigger.BatchSize, defaultBatchSize))
+	switch {
+	case errors.Is(err, ErrTrimmed): // so the stream is a new one, since trimming waits for triggers
+		return r.moveTo(ctx, Oldest)
+	case err != nil && len(changes) == 0:
+		return err
+	case err != nil:
+		page.Next = op.Sequence(changes[len(changes)-1].Position)
+	case len(page.Changes) == 0:
+		return errors.New("the stream has been stopped")
+	}
+	if trigger.Filter != nil {
+		changes = slices.DeleteFunc(changes, func(c Change[T]) bool { return !trigger.Filter(c) })
+	}
+	handle := func(ctx context.Context) error {
+		if len(changes) > 0 {
+			if err := trigger.Handle(ctx, slices.Clone(changes)); err != nil {
+				return err
+			}
+		}
+		return r.store(context.WithoutCancel(ctx), page.Next)
+	}
+	if trigger.ExactlyOnce {
+		err = r.db.Transact(ctx, handle)
+	} else {
+		err = handle(ctx)
+	}
+	if err == nil {
+		r.update(func() { r.at, r.failures, r.err = page.Next, 0, nil })
+	}
+	return err
+}
+
+// run calls step until the trigger is stopped.
+func (r *RunningTrigger) run(step func(context.Context) error) {
+	defer r.finish()
+	for pause := shortestPause; r.ctx.Err() == nil; {
+		err := survive(r.ctx, step)
+		if err == nil || r.ctx.Err() != nil {
+			pause = shortestPause
+			continue
+		}
+		r.update(func() { r.failures, r.err = r.failures+1, err })
+		r.db.logger.Error("a trigger failed", "table", r.table, "trigger", r.name, "cause", err, "retry", pause)
+		select {
+		case <-time.After(pause):
+		case <-r.ctx.Done():
+		}
+		pause = min(2*pause, longestPause)
+	}
+}
+
+// survive calls step, and returns its panic as an error.
+func survive(ctx context.Context, step func(context.Context) error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return step(ctx)
+}
