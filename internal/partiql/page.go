@@ -1,0 +1,156 @@
+package partiql
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// Options says how a page is read. Its fields are those of [op.Range], with the
+// limits counted over all the reads of the page.
+type Options struct {
+	Eventual, Live         bool
+	MaxScanned, MaxMatched int
+}
+
+// Page is one page of a SELECT.
+type Page struct {
+	// Items belongs to the plan, until its next page or release. An item that
+	// has none of the selected paths is zero.
+	Items   []attr.Item
+	Scanned int
+}
+
+// Next reads the next page, which ends at a limit, after about 1 MB, or with the
+// plan. After an error the plan is of no more use.
+func (p *Plan) Next(ctx context.Context, items op.Items, o Options) (Page, error) {
+	clear(p.items)
+	p.items = p.items[:0]
+	scanned, bytes := 0, 0
+	for !p.Done() {
+		from := len(p.items)
+		n, err := p.step(ctx, items, &p.reads[p.at], &o)
+		if err != nil {
+			return Page{}, err
+		}
+		if scanned += n; !p.after.IsZero() {
+			break
+		}
+		if p.at++; p.Done() {
+			break
+		}
+		for _, item := range p.items[from:] {
+			bytes += item.Size()
+		}
+		if bytes >= op.PageBytes || spend(&o.MaxScanned, n) || spend(&o.MaxMatched, len(p.items)-from) {
+			break
+		}
+	}
+	if columns := p.statement.columns; columns != nil {
+		for i, item := range p.items {
+			p.items[i] = rename(item, columns)
+		}
+	}
+	return Page{p.items, scanned}, nil
+}
+
+// spend takes n from a limit, if there is one, and reports whether it ran out.
+func spend(limit *int, n int) bool {
+	if *limit == 0 {
+		return false
+	}
+	*limit -= n
+	return *limit == 0
+}
+
+// step makes one request. It adds to p.items, sets p.after, and returns how many
+// items it read.
+func (p *Plan) step(ctx context.Context, items op.Items, r *read, o *Options) (scanned int, err error) {
+	s := p.statement
+	if p.access(r) == Get {
+		item, err := items.Get(ctx, op.Get{Table: s.Table, Key: r.key(), Eventual: o.Eventual, Live: o.Live})
+		if err != nil || item.IsZero() {
+			return 0, err
+		}
+		if p.filter.Match(item) {
+			p.items = append(p.items, s.projection.Apply(item))
+		}
+		return 1, nil
+	}
+	n := min(len(r.equal), len(p.route.keys.Partition))
+	p.req = op.Range{
+		Table: s.Table, Index: s.Index, Partition: r.equal[:n], Equal: r.equal[n:], Bound: r.bound,
+		Descending: p.route.descending, After: p.after, Filter: p.filter, Projection: s.projection,
+		Eventual: o.Eventual, Live: o.Live, MaxScanned: o.MaxScanned, MaxMatched: o.MaxMatched,
+		Into: p.items[len(p.items):],
+	}
+	page, err := items.Read(ctx, &p.req)
+	p.items, p.after, p.req = append(p.items, page.Items...), page.Last, op.Range{}
+	return page.Scanned, err
+}
+
+func rename(item attr.Item, columns []column) attr.Item {
+	fields := make([]attr.Field, 0, fewSlots)
+	for _, c := range columns {
+		fields = append(fields, attr.Field{Name: c.name, Value: c.path.Get(item)})
+	}
+	return attr.NewItem(fields...)
+}
+
+// Done reports whether the last page has been read.
+func (p *Plan) Done() bool { return p.at == len(p.reads) }
+
+// Last returns the key attributes at which the latest page stopped. It is zero
+// if the page ended between two reads, or with the plan.
+func (p *Plan) Last() attr.Item { return p.after }
+
+// A token is, in base64, a checksum, the number of a read, and the key attributes
+// after which that read goes on. The checksum also covers what identifies the
+// plan.
+const (
+	tokenSumSize   = 8
+	tokenHeadSize  = tokenSumSize + 2
+	maxTokenLength = 32 << 10 // above that of the largest keys
+)
+
+// Token returns the plan's place as URL-safe text, which is empty at the end.
+func (p *Plan) Token() string {
+	if p.Done() {
+		return ""
+	}
+	raw := binary.BigEndian.AppendUint16(make([]byte, tokenSumSize, 256), uint16(p.at))
+	raw = append(raw, p.after.Data()...)
+	binary.BigEndian.PutUint64(raw, p.sum(raw[tokenSumSize:]))
+	return base64.RawURLEncoding.EncodeToString(raw)
+}
+
+func (p *Plan) sum(place []byte) uint64 {
+	identity := attr.Append(make([]byte, 0, 512), attr.String(p.statement.text))
+	for _, v := range p.slots {
+		identity = attr.Append(identity, v)
+	}
+	return xxhash.Sum64(append(identity, place...))
+}
+
+// Seek moves a new plan to a token from one with the same text and parameters.
+// The empty token is the start.
+func (p *Plan) Seek(token string) error {
+	if token == "" {
+		return nil
+	}
+	raw, err := base64.RawURLEncoding.Strict().DecodeString(token[:min(len(token), maxTokenLength)])
+	if err == nil && len(raw) >= tokenHeadSize && binary.BigEndian.Uint64(raw) == p.sum(raw[tokenSumSize:]) {
+		at, after := int(binary.BigEndian.Uint16(raw[tokenSumSize:])), attr.ItemFromData(string(raw[tokenHeadSize:]))
+		// The backend holds after to the range of its read. A Get has no range.
+		if _, err := after.Check(); err == nil && at < len(p.reads) && (after.IsZero() || p.access(&p.reads[at]) != Get) {
+			p.at, p.after = at, after
+			return nil
+		}
+	}
+	return refuse(BadToken, "", "the cursor is malformed, or belongs to another statement")
+}

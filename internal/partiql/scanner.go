@@ -1,0 +1,180 @@
+package partiql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+type tokenKind uint8
+
+const (
+	tokenEnd    tokenKind = iota
+	tokenWord             // a keyword or a bare name
+	tokenName             // "quoted"
+	tokenString           // 'quoted'
+	tokenIon              // `quoted`
+	tokenNumber
+	tokenSymbol
+)
+
+// A scanner reads one token at a time. It keeps its first error and then stands
+// at the end of the text, where every rule of the grammar returns.
+type scanner struct {
+	text       string
+	kind       tokenKind
+	start, end int
+	err        *Error
+}
+
+func (s *scanner) token() string { return s.text[s.start:s.end] }
+
+// stop records an error at an offset, unless there is one already.
+func (s *scanner) stop(offset int, err *Error) {
+	if s.err == nil {
+		s.err = err.at(s.text, offset)
+	}
+	s.kind, s.start, s.end = tokenEnd, len(s.text), len(s.text)
+}
+
+func (s *scanner) fail(offset int, fault Fault, format string, args ...any) {
+	s.stop(offset, &Error{Fault: fault, Err: fmt.Errorf(format, args...)})
+}
+
+func (s *scanner) unexpected(want string) {
+	if s.kind == tokenEnd {
+		s.fail(s.start, Syntax, "expected %s, but the statement ends", want)
+	} else {
+		s.fail(s.start, Syntax, "expected %s, but found %.64s", want, s.token())
+	}
+}
+
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' || c == '$' }
+func isWord(c byte) bool   { return isLetter(c) || isDigit(c) }
+func isSpace(c byte) bool  { return c == ' ' || '\t' <= c && c <= '\r' }
+
+// skip steps over a run of bytes of one class.
+func (s *scanner) skip(class func(byte) bool) {
+	for s.end < len(s.text) && class(s.text[s.end]) {
+		s.end++
+	}
+}
+
+// skipOne steps over one byte, if it is among choices.
+func (s *scanner) skipOne(choices string) bool {
+	if s.end == len(s.text) || strings.IndexByte(choices, s.text[s.end]) < 0 {
+		return false
+	}
+	s.end++
+	return true
+}
+
+// skipBlank steps over space and comments.
+func (s *scanner) skipBlank() {
+	for {
+		s.skip(isSpace)
+		switch rest := s.text[s.end:]; {
+		case strings.HasPrefix(rest, "--"):
+			s.skip(func(c byte) bool { return c != '\n' })
+		case !strings.HasPrefix(rest, "/*"):
+			return
+		case strings.Contains(rest[2:], "*/"):
+			s.end += strings.Index(rest[2:], "*/") + len("/**/")
+		default:
+			s.fail(s.end, Syntax, "the comment is never closed")
+		}
+	}
+}
+
+var pairs = []string{"<<", ">>", "<=", ">=", "<>", "!="}
+
+func (s *scanner) next() {
+	s.skipBlank()
+	s.start = s.end
+	switch rest := s.text[s.start:]; {
+	case rest == "":
+		s.kind = tokenEnd
+	case isLetter(rest[0]):
+		s.kind = tokenWord
+		s.skip(isWord)
+	case isDigit(rest[0]), rest[0] == '.' && len(rest) > 1 && isDigit(rest[1]):
+		s.scanNumber()
+	case rest[0] == '"':
+		s.scanQuoted(tokenName)
+	case rest[0] == '\'':
+		s.scanQuoted(tokenString)
+	case rest[0] == '`':
+		s.scanQuoted(tokenIon)
+	case len(rest) > 1 && slices.Contains(pairs, rest[:2]):
+		s.kind, s.end = tokenSymbol, s.start+2
+	default:
+		_, size := utf8.DecodeRuneInString(rest)
+		s.kind, s.end = tokenSymbol, s.start+size
+	}
+}
+
+func (s *scanner) scanNumber() {
+	s.kind = tokenNumber
+	if s.skip(isDigit); s.skipOne(".") {
+		s.skip(isDigit)
+	}
+	if s.skipOne("eE") {
+		s.skipOne("+-")
+	}
+	s.skip(isWord) // the exponent, or letters that make it no number
+}
+
+// scanQuoted reads up to the closing quote. Two quotes stand for one.
+func (s *scanner) scanQuoted(kind tokenKind) {
+	quote := s.text[s.start : s.start+1]
+	for s.kind = kind; s.skipOne(quote); {
+		length := strings.Index(s.text[s.end:], quote)
+		if length < 0 {
+			s.fail(s.start, Syntax, "the quote %s is never closed", quote)
+			return
+		}
+		s.end += length + 1
+	}
+	if !utf8.ValidString(s.token()) {
+		s.fail(s.start, Syntax, "the quoted text is not UTF-8")
+	}
+}
+
+// take steps over a token, and returns its text without any quotes.
+func (s *scanner) take() string {
+	text := s.token()
+	if s.kind == tokenName || s.kind == tokenString || s.kind == tokenIon {
+		quote := text[:1]
+		text = strings.ReplaceAll(text[1:len(text)-1], quote+quote, quote)
+	}
+	s.next()
+	return text
+}
+
+// is reports whether the token is a given symbol or, in any case, word.
+func (s *scanner) is(spelling string) bool {
+	return (s.kind == tokenWord || s.kind == tokenSymbol) && strings.EqualFold(s.token(), spelling)
+}
+
+func (s *scanner) accept(spelling string) bool {
+	if !s.is(spelling) {
+		return false
+	}
+	s.next()
+	return true
+}
+
+func (s *scanner) expect(spelling string) {
+	if !s.accept(spelling) {
+		s.unexpected(spelling)
+	}
+}
+
+// atCall reports whether the token is a word with a parenthesis after it.
+func (s *scanner) atCall() bool {
+	ahead := *s
+	ahead.next()
+	return s.kind == tokenWord && ahead.is("(")
+}

@@ -1,0 +1,75 @@
+package partiql
+
+import (
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// guard completes the condition of a write.
+func (r *route) guard(verb Verb) error {
+	if verb != Insert && (len(r.ways) != 1 || len(r.ways[0].equal) != len(r.keys.All())) {
+		return refuse(NeedsKey, "", "%s is of one item, so its WHERE needs = on each of %q", verb, r.keys.Names())
+	}
+	key := expr.Attr(expr.Path{Name: r.keys.Partition[0].Name})
+	switch verb {
+	case Insert:
+		r.rest = expr.NewCondition(expr.NotExists, key)
+	case Delete:
+		r.rest = expr.AnyOf(expr.NewCondition(expr.NotExists, key), r.rest)
+	default:
+		r.rest = expr.AllOf(expr.NewCondition(expr.Exists, key), r.rest)
+	}
+	return nil
+}
+
+// Write binds a statement other than a SELECT to its table's schema and its
+// parameters, none of which may be absent.
+//
+// The write fails with [op.ErrConditionFailed] if an INSERT finds an item, if an
+// UPDATE or EXISTS finds none, or if there is one that the rest of the WHERE
+// does not hold of.
+func (s *Statement) Write(schema *op.Schema, args []attr.Value) (op.Write, error) {
+	if s.Verb == Select {
+		return op.Write{}, op.Invalidf(op.RuleOther, "SELECT is not a write")
+	}
+	r, values, err := s.bind(schema, args, make([]attr.Value, 0, fewSlots))
+	if err != nil {
+		return op.Write{}, err
+	}
+	w := op.Write{Verb: writeVerbs[s.Verb], Table: s.Table, Condition: r.rest.Fill(values), Update: s.update.Fill(values)}
+	if s.Verb == Insert {
+		item := s.item.Constant(values)
+		if item.Kind() != attr.KindMap {
+			return w, op.Invalidf(op.RuleOther, "INSERT takes a map, not a %s", item.Kind())
+		}
+		w.Item = item.Item()
+		return w, nil
+	}
+	key := r.ways[0].equal
+	if w.Key.Partition = key[0].Constant(values); len(key) > 1 {
+		w.Key.Sort = key[1].Constant(values)
+	}
+	for i := range w.Update {
+		// ADD would take a number too.
+		if a := &w.Update[i]; a.Verb == expr.Add && !a.Value.Value.Kind().IsSet() {
+			return w, op.Invalid(&expr.Error{Fault: expr.OperandType, Operator: "set_add", Kind: a.Value.Value.Kind()})
+		}
+	}
+	return w, op.Invalid(w.Condition.Check())
+}
+
+var writeVerbs = [...]op.Verb{Insert: op.Put, Update: op.Update, Delete: op.Delete, Exists: op.Check}
+
+// Returned returns what the statement's RETURNING asks for of a write that was
+// made. It is zero if there is no such clause, or nothing to return.
+func (s *Statement) Returned(outcome *op.Outcome) attr.Item {
+	switch {
+	case !s.Returning:
+		return attr.Item{}
+	case s.returnsNew:
+		return s.projection.Apply(outcome.New)
+	default:
+		return s.projection.Apply(outcome.Old)
+	}
+}
