@@ -1,7 +1,11 @@
 package store
 
 import (
+	"cmp"
+
 	"go.etcd.io/bbolt"
+
+	"github.com/dynabolt/dynabolt/internal/view"
 )
 
 // The bounds on one bbolt transaction, and so on the memory that it takes.
@@ -19,6 +23,7 @@ const fillPercent = 0.75
 type batch struct {
 	commit func(*batch) error
 	dense  bool // whether pages are filled completely
+	limit  int  // on the entries, if not maxBatchEntries
 
 	entries []batchEntry
 	data    []byte // keys and sealed values
@@ -38,7 +43,9 @@ func (b *batch) add(id SpaceID, e Entry) {
 	b.entries = append(b.entries, batchEntry{id, b.data[start:][:len(e.Key)], b.data[start+len(e.Key):]})
 }
 
-func (b *batch) full() bool { return len(b.entries) >= maxBatchEntries || len(b.data) >= maxBatchBytes }
+func (b *batch) full() bool {
+	return len(b.entries) >= cmp.Or(b.limit, maxBatchEntries) || len(b.data) >= maxBatchBytes
+}
 
 // addBuffer adds a buffer that nothing is changing, and commits as it fills.
 func (b *batch) addBuffer(id SpaceID, buffer *Buffer) (err error) {
@@ -64,13 +71,21 @@ func (b *batch) flush() error {
 
 func (b *batch) write(tx *bbolt.Tx) (err error) {
 	var bucket *bbolt.Bucket
+	var stored cursor
+	pages := pagesOf(tx)
 	for i, e := range b.entries {
 		if i == 0 || e.id != b.entries[i-1].id {
+			stored = cursor{pages.bucket(bucketName(e.id)), e.id}
 			if bucket, err = tx.CreateBucketIfNotExists(bucketName(e.id)); err != nil {
 				return err
 			}
 			if bucket.FillPercent = fillPercent; b.dense {
 				bucket.FillPercent = 1
+			}
+		}
+		if stored.tree != nil {
+			if err := stored.vet(view.String(e.key), len(e.value) == 0); err != nil {
+				return err
 			}
 		}
 		if len(e.value) == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -186,10 +187,9 @@ func (s *Store) Compact(ctx context.Context, progress Progress) error {
 	if d == nil {
 		return nil
 	}
-	if err := d.writable(); err != nil {
-		return err
-	}
-	fresh, err := createTemp(d.path, d.FS)
+	d.compacting.Lock()
+	defer d.compacting.Unlock()
+	fresh, err := d.createCompacted()
 	if err != nil {
 		return err
 	}
@@ -207,6 +207,23 @@ func (s *Store) Compact(ctx context.Context, progress Progress) error {
 		_, _ = fresh.close(), d.FS.Remove(temp) // the first error is the one to report
 	}
 	return err
+}
+
+// compactPath returns where a database's compacted file is built. The name is
+// fixed so that Open can remove what a crash leaves there.
+func compactPath(path string) string { return path + "-compacting" }
+
+func (d *disk) createCompacted() (*file, error) {
+	d.checkpointing.Lock() // keeps the store's file locked, and so the name ours
+	defer d.checkpointing.Unlock()
+	if err := d.writable(); err != nil {
+		return nil, err
+	}
+	temp, err := os.OpenFile(compactPath(d.path), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	return initTemp(temp, d.FS)
 }
 
 // adopt puts fresh in the place of the store's file.

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/dynabolt/dynabolt/internal/view"
 )
 
@@ -28,7 +26,7 @@ func appendSealed(dst []byte, id SpaceID, e Entry) []byte {
 // cursor reads one space of the file, and verifies what it reads. The nodes
 // that it returns point into the file.
 type cursor struct {
-	*bbolt.Cursor
+	*tree
 	id SpaceID
 }
 
@@ -52,7 +50,7 @@ func (c cursor) unseal(key, stored []byte) (node, error) {
 }
 
 func (c cursor) get(key string) (node, error) {
-	k, v := c.Seek(view.Bytes(key))
+	k, v := c.seek(key)
 	if view.String(k) == key {
 		return c.unseal(k, v)
 	}
@@ -60,14 +58,28 @@ func (c cursor) get(key string) (node, error) {
 	return node{}, err
 }
 
+// vet checks what bbolt relies on when it puts or deletes a key. The old value
+// may be damaged, since it is being replaced.
+func (c cursor) vet(key string, deleting bool) error {
+	if deleting {
+		c.visitSiblings(key)
+	}
+	k, v := c.seek(key)
+	if view.String(k) == key {
+		return c.checkKey(k, v)
+	}
+	_, _, err := c.stepBack(key, k, v)
+	return err
+}
+
 // stepBack moves from where a seek for bound ended, at k, to the entry before.
 // A damaged key misleads a search only into ending beside it, so checking both
 // neighbours proves that no key lies between them.
 func (c cursor) stepBack(bound string, k, v []byte) (before, stored []byte, err error) {
 	if k == nil {
-		before, stored = c.Last()
+		before, stored = c.last()
 	} else {
-		before, stored = c.Prev()
+		before, stored = c.prev()
 	}
 	if bound != "" && (k != nil && view.String(k) < bound || view.String(before) >= bound) {
 		return nil, nil, errDisorder()
@@ -82,14 +94,14 @@ func (c cursor) stepBack(bound string, k, v []byte) (before, stored []byte, err 
 func (c cursor) start(span Span) (k, v []byte, err error) {
 	if span.Descending {
 		if span.End != "" {
-			k, v = c.Seek(view.Bytes(span.End))
+			k, v = c.seek(span.End)
 		}
 		return c.stepBack(span.End, k, v)
 	}
-	k, v = c.Seek(view.Bytes(span.Start))
+	k, v = c.seek(span.Start)
 	before, _, err := c.stepBack(span.Start, k, v)
 	if before != nil && k != nil {
-		c.Next()
+		c.next()
 	}
 	return k, v, err
 }
@@ -111,9 +123,9 @@ func (c cursor) walk(span Span, fn func(node) bool) error {
 			return err
 		}
 		if span.Descending {
-			k, v = c.Prev()
+			k, v = c.prev()
 		} else {
-			k, v = c.Next()
+			k, v = c.next()
 		}
 	}
 	return nil

@@ -22,12 +22,15 @@ func corruptf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
 }
 
-// guard runs fn, which touches bbolt. A damaged page makes bbolt panic or
-// fault, and guard turns either into an error.
+// guard runs fn, which touches the file's pages. A damaged page causes a panic
+// or a fault, and guard turns either into an error.
 func guard(fn func() error) (err error) {
 	defer func(old bool) {
 		debug.SetPanicOnFault(old)
-		if r := recover(); r != nil {
+		r := recover()
+		if damage, ok := r.(error); ok && errors.Is(damage, ErrCorrupt) {
+			err = damage
+		} else if r != nil {
 			err = corruptf("a page is unreadable: %v", r)
 		}
 	}(debug.SetPanicOnFault(true))

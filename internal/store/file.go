@@ -70,7 +70,8 @@ func openBolt(path string, files FS, readOnly bool) (*file, error) {
 }
 
 // openFile opens a database file and reads its state. It looks read-only first,
-// because bbolt would write to an empty or foreign file and fault on a short one.
+// because bbolt would write to an empty or foreign file, fault on a short one,
+// and believe a damaged list of free pages.
 func openFile(path string, files FS, readOnly bool) (*file, state, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -86,7 +87,8 @@ func openFile(path string, files FS, readOnly bool) (*file, state, error) {
 		if err != nil {
 			return nil, state{}, err
 		}
-		if err := f.close(); err != nil {
+		err = guard(func() error { return f.db.View(func(tx *bbolt.Tx) error { return pagesOf(tx).vetFreelist() }) })
+		if err := errors.Join(err, f.close()); err != nil {
 			return nil, state{}, err
 		}
 	}
@@ -107,6 +109,11 @@ func createTemp(path string, files FS) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
+	return initTemp(temp, files)
+}
+
+// initTemp turns a new, empty file into a bbolt file, or else removes it.
+func initTemp(temp *os.File, files FS) (*file, error) {
 	if err := temp.Close(); err != nil {
 		return nil, errors.Join(err, os.Remove(temp.Name()))
 	}

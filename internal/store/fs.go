@@ -19,6 +19,10 @@ type FS interface {
 	Create(path string) (File, error)
 	// Commit commits a bbolt transaction, which ends it either way.
 	Commit(tx *bbolt.Tx) error
+	// CommitLimit is the most entries that a checkpoint puts in one Commit.
+	CommitLimit() int
+	// Sync makes durable what an earlier process wrote to a file.
+	Sync(f *os.File) error
 	// Publish renames a file to a name that must be free.
 	Publish(from, to string) error
 	// Replace renames a file over another.
@@ -51,6 +55,12 @@ type osFile struct{ *os.File }
 
 // Commit implements FS.
 func (OS) Commit(tx *bbolt.Tx) error { return tx.Commit() }
+
+// CommitLimit implements FS.
+func (OS) CommitLimit() int { return maxBatchEntries }
+
+// Sync implements FS.
+func (OS) Sync(f *os.File) error { return f.Sync() }
 
 // Publish implements FS. A hard link refuses a taken name atomically; where
 // the file system has none, a rename has to do.

@@ -23,12 +23,13 @@ type leases struct {
 }
 
 type lease struct {
-	mu      sync.Mutex
-	owner   *leases
-	tx      *bbolt.Tx // nil until needed
-	keep    bool
-	cursors map[SpaceID]*bbolt.Cursor
-	_       [88]byte // keeps leases on separate cache lines
+	mu    sync.Mutex
+	owner *leases
+	tx    *bbolt.Tx // nil until needed
+	pages *pages    // of tx
+	keep  bool
+	trees map[SpaceID]*tree
+	_     [80]byte // keeps leases on separate cache lines
 }
 
 func (ls *leases) init(db *bbolt.DB) {
@@ -36,7 +37,7 @@ func (ls *leases) init(db *bbolt.DB) {
 	ls.all = make([]lease, 4*runtime.GOMAXPROCS(0)) // some will be waiting on page faults
 	for i := range ls.all {
 		ls.all[i].owner = ls
-		ls.all[i].cursors = map[SpaceID]*bbolt.Cursor{}
+		ls.all[i].trees = map[SpaceID]*tree{}
 	}
 }
 
@@ -76,8 +77,8 @@ func (ls *leases) resume() { ls.committing.Store(false) }
 func (l *lease) end() {
 	if l.tx != nil {
 		_ = l.tx.Rollback() // fails only on a transaction that has already ended
-		l.tx = nil
-		clear(l.cursors)
+		l.tx, l.pages = nil, nil
+		clear(l.trees)
 	}
 }
 
@@ -92,16 +93,17 @@ func (l *lease) read(id SpaceID, fn func(cursor) error) error {
 			}
 			l.tx = tx
 		}
-		c, ok := l.cursors[id]
+		t, ok := l.trees[id]
 		if !ok {
-			if bucket := l.tx.Bucket(bucketName(id)); bucket != nil {
-				c = bucket.Cursor()
+			if l.pages == nil {
+				l.pages = pagesOf(l.tx)
 			}
-			l.cursors[id] = c
+			t = l.pages.bucket(bucketName(id))
+			l.trees[id] = t
 		}
-		if c == nil {
+		if t == nil {
 			return nil
 		}
-		return fn(cursor{c, id})
+		return fn(cursor{t, id})
 	})
 }

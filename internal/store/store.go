@@ -43,8 +43,9 @@ type Options struct {
 type Store struct {
 	// gate is held shared by writers, and exclusively by whoever needs a moment
 	// with no write in flight.
-	gate   sync.RWMutex
-	closed atomic.Bool
+	gate    sync.RWMutex
+	closed  atomic.Bool
+	closing sync.Mutex
 
 	spacesMu sync.Mutex
 	spaces   map[SpaceID]*Space
@@ -166,8 +167,10 @@ func (s *Store) Wait(position Position) error {
 func (s *Store) Closed() bool { return s.closed.Load() }
 
 // Close refuses new calls and waits for those in flight. On disk it then moves
-// everything into the file and removes the log.
+// everything into the file and removes the log. A second call waits for the first.
 func (s *Store) Close() error {
+	s.closing.Lock()
+	defer s.closing.Unlock()
 	s.gate.Lock()
 	again := s.closed.Swap(true)
 	s.gate.Unlock()
