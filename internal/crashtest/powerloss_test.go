@@ -1,0 +1,182 @@
+package crashtest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dynabolt/dynabolt"
+)
+
+// A moment is a point at which the machine or the process may stop.
+type moment struct {
+	before          call
+	image           image
+	kill, powerLoss promise // what must outlive each
+}
+
+// A simulation runs workloads on a simulated disk.
+type simulation struct {
+	t      *testing.T
+	random *rand.Rand
+	noSync bool
+	omit   call
+	tried  map[call]int // power losses, by the call that they came before
+}
+
+func newSimulation(t *testing.T, noSync bool) *simulation {
+	return &simulation{t: t, random: newRandom(1), noSync: noSync, tried: map[call]int{}}
+}
+
+// restart runs a workload in a new process, and returns each of its moments.
+func (s *simulation) restart(from moment, chores []chore) (moments []moment, err error) {
+	err = from.image.afterKill().visit(s.t, func(dir string) error {
+		w := &workload{dir: dir, noSync: s.noSync, acknowledged: from.kill, checkpointed: from.powerLoss}
+		d := newDisk(dir, from.image, func(c call, im image) error {
+			kill, powerLoss := w.promised()
+			moments = append(moments, moment{c, im.clone(), kill, powerLoss})
+			return nil
+		})
+		d.omit, w.options = s.omit, []dynabolt.Option{withFS(d)}
+		if err := w.run(s.t.Context(), chores); err != nil {
+			return fmt.Errorf("restarting from before %s: %w", from.before, err)
+		}
+		return d.before("exiting", d.image)
+	})
+	return moments, err
+}
+
+// losePower verifies what is left of a moment, and returns it.
+func (s *simulation) losePower(m moment) (moment, error) {
+	s.tried[m.before]++
+	left := m.image.afterPowerLoss(s.random)
+	if err := left.visit(s.t, func(dir string) error { return verify(s.t.Context(), dir, m.powerLoss) }); err != nil {
+		return m, fmt.Errorf("power lost before %s: %w", m.before, err)
+	}
+	return moment{m.before, left.image(), m.powerLoss, m.powerLoss}, nil
+}
+
+// sample returns n of the moments, spread evenly over the kinds of call.
+func (s *simulation) sample(moments []moment, n int) (chosen []moment) {
+	moments = slices.Clone(moments)
+	s.random.Shuffle(len(moments), func(i, j int) { moments[i], moments[j] = moments[j], moments[i] })
+	for n = min(n, len(moments)); len(chosen) < n; {
+		taken := map[call]bool{}
+		moments = slices.DeleteFunc(moments, func(m moment) bool {
+			take := !taken[m.before] && len(chosen) < n
+			if take {
+				chosen, taken[m.before] = append(chosen, m), true
+			}
+			return take
+		})
+	}
+	return chosen
+}
+
+// explore loses power at the moments of a workload. From some of them it goes
+// on, after a kill or a power loss, to do the same to the next process.
+func (s *simulation) explore(from moment, chores, depth int) error {
+	moments, err := s.restart(from, someChores(s.random, chores))
+	if err != nil {
+		return err
+	}
+	for _, m := range s.sample(moments, scale(4+8*chores, len(moments))) {
+		if _, err := s.losePower(m); err != nil {
+			return err
+		}
+	}
+	if depth == 0 {
+		return nil
+	}
+	for _, m := range s.sample(moments, depth*scale(2, 4)) {
+		if s.random.IntN(2) == 0 {
+			m, err = s.losePower(m)
+		}
+		if err == nil {
+			err = s.explore(m, 1, depth-1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *simulation) losses() (n int) {
+	for _, tried := range s.tried {
+		n += tried
+	}
+	return n
+}
+
+func TestPowerLoss(t *testing.T) {
+	for name, noSync := range map[string]bool{"default": false, "NoSync": true} {
+		t.Run(name, func(t *testing.T) {
+			s, goal := newSimulation(t, noSync), scale(1, 10_000)
+			if noSync {
+				goal = scale(1, 2_000)
+			}
+			for s.losses() < goal {
+				require.NoError(t, s.explore(moment{}, 9, 2))
+			}
+			t.Logf("%d power losses: %v", s.losses(), s.tried)
+			for _, c := range []call{createLog, writeLog, publish, replace, remove, syncGroup, syncGrowth, syncPages, syncHeader, syncInheritedLog} {
+				require.Positive(t, s.tried[c], "none came before %s", c)
+			}
+		})
+	}
+}
+
+// Leaving out any kind of sync must break a promise. That shows both that the
+// simulation can tell, and that the store has no sync to spare.
+func TestEverySyncIsNeeded(t *testing.T) {
+	for _, c := range []struct {
+		omit call
+		// killed, unless empty, is the call before which a first process dies. The
+		// sync is then left out only by the second.
+		killed call
+	}{
+		{omit: syncGroup}, {omit: syncGrowth}, {omit: syncPages}, {omit: syncHeader},
+		{omit: syncLogNames}, {omit: syncPublished}, {omit: syncReplaced},
+		{syncInheritedLog, syncGroup}, {syncInheritedFile, syncHeader}, {syncInheritedDir, syncReplaced},
+	} {
+		t.Run(string(c.omit), func(t *testing.T) {
+			s := newSimulation(t, false)
+			for range 500 {
+				if err := s.seekLoss(c.omit, c.killed); err != nil {
+					t.Logf("after %d power losses: %v", s.losses(), err)
+					return
+				}
+			}
+			t.Errorf("%d power losses broke no promise", s.losses())
+		})
+	}
+}
+
+// seekLoss loses power at some moments that follow an omitted sync.
+func (s *simulation) seekLoss(omit, killed call) error {
+	from, chores := moment{}, []chore{(*workload).idle, (*workload).compact, (*workload).checkpoint, (*workload).backUp}
+	if s.omit = ""; killed != "" {
+		moments, err := s.restart(from, chores)
+		require.NoError(s.t, err)
+		from, chores = s.sample(slices.DeleteFunc(moments, func(m moment) bool { return m.before != killed }), 1)[0], chores[:1]
+	}
+	s.omit = omit
+	moments, err := s.restart(from, chores)
+	require.NoError(s.t, err)
+	var exposed []moment
+	for i, m := range moments {
+		if m.before == omit {
+			exposed = append(exposed, moments[i+1:min(i+24, len(moments))]...)
+		}
+	}
+	for _, m := range s.sample(exposed, 16) {
+		if _, err := s.losePower(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
