@@ -1,0 +1,130 @@
+package attr
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// DynamoDB JSON tags each value with its kind, as in {"age": {"N": "36"}}.
+
+// The faults that only a tagged value can have.
+const (
+	NoKind    Fault = TooDeep + 1 + iota // it has no tag
+	ManyKinds                            // it has several
+	FalseNull                            // it is {"NULL": false}
+)
+
+// WireError reports a tagged value that is well formed, but that the data model
+// forbids.
+type WireError struct {
+	Fault     Fault
+	Attribute string   // the top-level attribute at fault, if known
+	Kind      Kind     // of the set at fault
+	Input     []string // the number, or the members of the set, as they were given
+}
+
+func (e *WireError) Error() string {
+	cause := [...]string{
+		Malformed:      "the value is malformed",
+		NotANumber:     "the text is not a number",
+		TooPrecise:     "the number has too many digits",
+		Overflow:       "the number is too large",
+		Underflow:      "the number is too small",
+		EmptySet:       "a set cannot be empty",
+		RepeatedMember: "a set holds one member twice",
+		EmptyName:      "an attribute name cannot be empty",
+		NotUTF8:        "a string is not UTF-8",
+		TooDeep:        ErrTooDeep.Error(),
+		NoKind:         "the value has no type",
+		ManyKinds:      "the value has more than one type",
+		FalseNull:      "NULL must be true",
+	}[e.Fault]
+	if e.Attribute == "" {
+		return cause
+	}
+	return fmt.Sprintf("attribute %q: %s", e.Attribute, cause)
+}
+
+// AppendWireNumber appends the number that text spells. On a fault it returns
+// dst as it was.
+func AppendWireNumber(dst []byte, text string) ([]byte, *WireError) {
+	buf, start := Begin(dst, KindNumber)
+	buf, err := appendParsed(buf, text)
+	if err != nil {
+		return dst, wireError(err, KindNone, string([]byte(text)))
+	}
+	return End(buf, start), nil
+}
+
+// AppendWireSet is like [AppendWireNumber] for a set, whose members are
+// strings, the texts of numbers, or bytes.
+func AppendWireSet(dst []byte, kind Kind, members []string) ([]byte, *WireError) {
+	values := make([]Value, 0, 16)
+	for _, text := range members {
+		v, err := Value{kind.Member(), text}, error(nil)
+		if kind == KindNumberSet {
+			if v, err = ParseNumber(text); err != nil {
+				return dst, wireError(err, KindNone, text)
+			}
+		}
+		values = append(values, v)
+	}
+	set, err := Set(kind, values...)
+	if err != nil {
+		return dst, wireError(err, kind, members...)
+	}
+	return Append(dst, set), nil
+}
+
+func wireError(err error, kind Kind, input ...string) *WireError {
+	cause, _ := errors.AsType[*Error](err)
+	return &WireError{Fault: cause.Fault, Kind: kind, Input: input}
+}
+
+// MarshalJSON returns the item as DynamoDB JSON.
+func (it Item) MarshalJSON() ([]byte, error) {
+	return it.AppendWire(make([]byte, 0, 2*len(it.data)+2)), nil
+}
+
+// AppendWire appends the item as DynamoDB JSON.
+func (it Item) AppendWire(dst []byte) []byte {
+	dst = append(dst, '{')
+	for !it.IsZero() {
+		name, v, rest := it.Cut()
+		dst, it = append(v.AppendWire(append(AppendQuoted(dst, name), ':')), ','), rest
+	}
+	return closeJSON(dst, '}')
+}
+
+// AppendWire appends v, which must exist, as DynamoDB JSON.
+func (v Value) AppendWire(dst []byte) []byte {
+	dst = append(append(append(dst, `{"`...), v.kind.Code()...), `":`...)
+	return append(v.appendUntagged(dst), '}')
+}
+
+func (v Value) appendUntagged(dst []byte) []byte {
+	switch v.kind {
+	case KindString:
+		return AppendQuoted(dst, v.data)
+	case KindNumber:
+		return append(v.AppendDecimal(append(dst, '"')), '"')
+	case KindBinary:
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), []byte(v.data)), '"')
+	case KindBool, KindNull:
+		return strconv.AppendBool(dst, v != Bool(false))
+	case KindMap:
+		return v.Item().AppendWire(dst)
+	}
+	dst = append(dst, '[')
+	for rest := v.data; rest != ""; dst = append(dst, ',') {
+		var elem Value
+		if elem, rest = cutValue(rest); v.kind == KindList {
+			dst = elem.AppendWire(dst)
+		} else {
+			dst = elem.appendUntagged(dst)
+		}
+	}
+	return closeJSON(dst, ']')
+}

@@ -1,0 +1,90 @@
+// Package ddbapi answers DynamoDB's requests from an [op.Backend].
+//
+// The rules of the data model live in the backend and in package expr. This
+// package holds what is DynamoDB's alone: the shapes of requests, the order in
+// which they are validated, and the types and wording of errors.
+package ddbapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// Options configure an API. The zero value is ready to use.
+type Options struct {
+	Region  string           // in ARNs; "us-east-1" if empty
+	Account string           // in ARNs; "000000000000" if empty
+	Now     func() time.Time // time.Now if nil
+}
+
+// API is DynamoDB's set of operations. It is safe for concurrent use, and every
+// error that it returns is an [*Error].
+type API struct {
+	backend op.Backend
+	options Options
+}
+
+// New returns the API of a backend.
+func New(backend op.Backend, options Options) *API {
+	options.Region = cmp.Or(options.Region, "us-east-1")
+	options.Account = cmp.Or(options.Account, "000000000000")
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	return &API{backend: backend, options: options}
+}
+
+// An operation decodes a request, performs it and appends the response to dst.
+type operation func(a *API, ctx context.Context, body, dst []byte) ([]byte, error)
+
+// handle makes an operation of a typed method.
+func handle[In, Out any](method func(*API, context.Context, *In) (*Out, error)) operation {
+	return func(a *API, ctx context.Context, body, dst []byte) ([]byte, error) {
+		in := new(In)
+		if err := decode(body, in); err != nil {
+			return nil, err
+		}
+		out, err := method(a, ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		return encode(dst, out)
+	}
+}
+
+var operations = func() map[string]operation {
+	all := map[string]operation{
+		"GetItem":               handle((*API).GetItem),
+		"PutItem":               handle((*API).PutItem),
+		"UpdateItem":            handle((*API).UpdateItem),
+		"DeleteItem":            handle((*API).DeleteItem),
+		"Query":                 handle((*API).Query),
+		"Scan":                  handle((*API).Scan),
+		"BatchGetItem":          handle((*API).BatchGetItem),
+		"BatchWriteItem":        handle((*API).BatchWriteItem),
+		"TransactGetItems":      handle((*API).TransactGetItems),
+		"TransactWriteItems":    handle((*API).TransactWriteItems),
+		"ExecuteStatement":      handle((*API).ExecuteStatement),
+		"BatchExecuteStatement": handle((*API).BatchExecuteStatement),
+		"ExecuteTransaction":    handle((*API).ExecuteTransaction),
+	}
+	maps.Copy(all, controlOperations)
+	return all
+}()
+
+// Do performs the named operation, such as "GetItem", on a JSON request, and
+// appends the JSON response to dst. It keeps no part of body.
+func (a *API) Do(ctx context.Context, operation string, body, dst []byte) (response []byte, err error) {
+	perform := operations[operation]
+	if perform == nil {
+		return nil, Errorf(UnknownOperation, "The operation %.64q is not supported by Dynabolt", operation)
+	}
+	if response, err = perform(a, ctx, body, dst); err != nil {
+		return nil, a.word(err)
+	}
+	return response, nil
+}
