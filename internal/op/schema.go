@@ -1,6 +1,8 @@
 package op
 
 import (
+	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +24,48 @@ type Schema struct {
 	// System marks a table of Dynabolt's own, whose name starts with
 	// SystemPrefix. It is not listed, and uses no capacity.
 	System bool `json:"system,omitempty"`
+
+	// The rest is kept for DynamoDB's API, and means nothing to a backend.
+	Tags          map[string]string `json:"tags,omitempty"`
+	Class         string            `json:"class,omitempty"`
+	KMSKey        string            `json:"kmsKey,omitempty"`
+	OnDemandSince time.Time         `json:"onDemandSince,omitzero"` // of the last switch to it
+	Scaling       Scaling           `json:"scaling,omitzero"`
+	Backup        *Backup           `json:"backup,omitempty"`  // which this table holds
+	Restored      Restored          `json:"restored,omitzero"` // into this table
+}
+
+// Scaling is what DynamoDB records of the capacity of a table or global index,
+// besides its provisioned rates. A rate of zero is one that was never set.
+type Scaling struct {
+	Maximum   Throughput `json:"maximum,omitzero"` // on demand
+	Warm      Throughput `json:"warm,omitzero"`
+	Increased time.Time  `json:"increased,omitzero"`
+	Decreased time.Time  `json:"decreased,omitzero"`
+	Decreases int64      `json:"decreases,omitempty"` // on the day of Decreased
+}
+
+// Backup describes the on-demand backup whose items a system table holds.
+type Backup struct {
+	Name   string  `json:"name"`
+	Source *Schema `json:"source"`
+}
+
+// Restored names the backup that a table was made from.
+type Restored struct {
+	Table  string    `json:"table"`
+	Backup string    `json:"backup"` // its id
+	Taken  time.Time `json:"taken"`
+}
+
+// An Archive is a [Backend] that can keep backups, as system tables.
+type Archive interface {
+	// CopyTable creates a table with the items that another has at one moment,
+	// whole or not at all. change edits a copy of the other's schema: it must
+	// give it a new name, and may change all but the key.
+	CopyTable(ctx context.Context, table string, change func(*Schema) error) error
+	// SystemTables returns the names of the system tables, in order.
+	SystemTables(ctx context.Context) ([]string, error)
 }
 
 // SystemPrefix starts no name that a user can give a table.
@@ -62,6 +106,7 @@ type Index struct {
 	// index has the same rates as its table.
 	Throughput Throughput `json:"throughput,omitzero"`
 	Building   bool       `json:"building,omitempty"` // set by the backend
+	Scaling    Scaling    `json:"scaling,omitzero"`
 }
 
 // Throughput is provisioned capacity units a second. Zero means on demand.
@@ -158,7 +203,10 @@ func (ix *Index) SameShape(other *Index) bool {
 // Clone returns a copy that shares nothing with s.
 func (s *Schema) Clone() *Schema {
 	c := *s
-	c.Keys, c.Indexes = s.Keys.clone(), slices.Clone(s.Indexes)
+	c.Keys, c.Indexes, c.Tags = s.Keys.clone(), slices.Clone(s.Indexes), maps.Clone(s.Tags)
+	if s.Backup != nil {
+		c.Backup = &Backup{s.Backup.Name, s.Backup.Source.Clone()}
+	}
 	for i := range c.Indexes {
 		ix := &c.Indexes[i]
 		ix.Keys, ix.Include = ix.Keys.clone(), slices.Clone(ix.Include)
