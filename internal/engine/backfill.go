@@ -162,11 +162,15 @@ func (e *Engine) AwaitIndex(ctx context.Context, table, name string) error {
 	case ix.backfill == nil:
 		return nil
 	default:
-		select {
-		case <-ix.backfill.done:
-			return ix.backfill.err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return ix.backfill.await(ctx)
+	}
+}
+
+func (b *backfill) await(ctx context.Context) error {
+	select {
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

@@ -36,16 +36,17 @@ func (ix *index) hidden() bool { return len(ix.Keys.Partition) == 0 }
 type deadline struct {
 	attribute string
 	now       attr.Value
+	tx        *txn // to be told of the items taken for live, or nil
 }
 
 var never = attr.Int(0) // and so is any time before it
 
 // deadline returns the present one for a request that is to see live items only.
-func (e *Engine) deadline(t *table, live bool) deadline {
+func (e *Engine) deadline(t *table, live bool, tx *txn) deadline {
 	if !live || t.expiry == nil {
 		return deadline{}
 	}
-	return deadline{t.Schema.Expiry.Attribute, attr.Int(e.options.Now().Unix())}
+	return deadline{t.Schema.Expiry.Attribute, attr.Int(e.options.Now().Unix()), tx}
 }
 
 func (d deadline) passed(item attr.Item) bool {
@@ -53,7 +54,14 @@ func (d deadline) passed(item attr.Item) bool {
 		return false
 	}
 	at := item.Get(d.attribute)
-	return at.Kind() == attr.KindNumber && at.Data() > never.Data() && at.Data() <= d.now.Data()
+	if at.Kind() != attr.KindNumber || at.Data() <= never.Data() {
+		return false
+	}
+	live := at.Data() > d.now.Data()
+	if live && d.tx != nil {
+		d.tx.validUntil = min(d.tx.validUntil, at.Float64())
+	}
+	return !live
 }
 
 // sweepBatch is how many entries a sweep takes under one hold of a lock.
@@ -61,6 +69,11 @@ const sweepBatch = 512
 
 // expire deletes a table's expired items, each on condition that it still is.
 func (e *Engine) expire(ctx context.Context, t *table) error {
+	if b := t.expiry.backfill; b != nil {
+		if err := b.await(ctx); err != nil {
+			return err
+		}
+	}
 	now, from := e.options.Now(), attr.Int(1)
 	if t.Schema.Expiry.SpareAncient {
 		from = attr.Int(max(1, now.AddDate(-5, 0, 0).Unix()))
@@ -121,7 +134,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 		if t.stream != nil && err == nil {
 			err = e.trim(ctx, t)
 		}
-		if !errors.Is(err, store.ErrDropped) && !errors.Is(err, op.ErrTableNotFound) {
+		if !errors.Is(err, store.ErrDropped) && !errors.Is(err, op.ErrTableNotFound) && !errors.Is(err, op.ErrIndexNotFound) {
 			failures = errors.Join(failures, err)
 		}
 	}

@@ -36,6 +36,8 @@ func itemOf(e store.Entry) attr.Item { return attr.ItemFromData(e.Value) }
 func (ix *index) entryFor(e store.Entry) store.Entry {
 	if ix.primary() {
 		return e
+	} else if e.Value == "" {
+		return store.Entry{}
 	}
 	key, ok := ix.appendKey(make([]byte, 0, keySpace), e.Key, itemOf(e))
 	if !ok {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"hash/maphash"
+	"math"
 
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
@@ -36,15 +37,26 @@ func (rr *rangeRead) walk(r *store.Reader, fn func(store.Entry) bool) error {
 // wantRanges adds the ranges of tables, or else those of indexes, to the next
 // round of locks.
 func (w *writeSet) wantRanges(ofTables bool) {
-	for i := range w.ranges {
-		if rr := &w.ranges[i]; rr.index.primary() == ofTables {
+	if w.tx == nil {
+		return
+	}
+	for i := range w.tx.ranges {
+		if rr := &w.tx.ranges[i]; rr.index.primary() == ofTables {
 			w.locks.want(rr.partition)
 		}
 	}
 }
 
-func (w *writeSet) checkRanges() error {
-	for _, before := range w.ranges {
+// checkReads reports whether a transaction's ranges, and the items that it took
+// for live, are no longer as it read them.
+func (w *writeSet) checkReads() error {
+	if w.tx == nil {
+		return nil
+	}
+	if until := w.tx.validUntil; !math.IsInf(until, 1) && float64(w.engine.options.Now().Unix()) >= until {
+		return op.ErrConflict
+	}
+	for _, before := range w.tx.ranges {
 		now := before
 		if err := now.walk(&w.reader, func(store.Entry) bool { return true }); err != nil {
 			return err

@@ -43,7 +43,7 @@ func (e *Engine) get(ctx context.Context, req *op.Get, tx *txn, r *store.Reader)
 	if err := e.pay(ctx, bill{{t.primary, p, false, cost(int(entry.Size), readUnitBytes, price)}}); err != nil {
 		return attr.Item{}, err
 	}
-	if e.deadline(t, req.Live).passed(itemOf(entry)) {
+	if e.deadline(t, req.Live, tx).passed(itemOf(entry)) {
 		return attr.Item{}, nil
 	}
 	return itemOf(entry), nil
@@ -119,7 +119,7 @@ func (e *Engine) read(ctx context.Context, req *op.Range, tx *txn, r *store.Read
 	if g.fetch, err = ix.needsTable(req); err != nil {
 		return op.Page{}, err
 	}
-	g.deadline = e.deadline(t, req.Live)
+	g.deadline = e.deadline(t, req.Live, tx)
 	g.peek = g.deadline != deadline{} && ix.projected != nil && !slices.Contains(ix.projected, g.deadline.attribute)
 	for p, share := range ix.space.Cut(span) {
 		if err := g.readPartition(p, share); err != nil {

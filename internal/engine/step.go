@@ -67,9 +67,9 @@ func (t *table) checkItem(item, old attr.Item) (store.Entry, error) {
 }
 
 // evaluate tests the write's condition on the old item and works out the new.
-func (s *step) evaluate(e *Engine) error {
+func (s *step) evaluate(e *Engine, tx *txn) error {
 	w, old := s.write, itemOf(s.old)
-	if s.expired = e.deadline(s.table, w.Live).passed(old); s.expired {
+	if s.expired = e.deadline(s.table, w.Live, tx).passed(old); s.expired {
 		old = attr.Item{}
 	}
 	if w.Old = old; !w.Condition.Match(old) {

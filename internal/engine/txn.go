@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -19,15 +20,16 @@ import (
 type txn struct {
 	engine *Engine
 
-	mu       sync.Mutex
-	ended    bool
-	reader   store.Reader
-	steps    []step          // one for each item read
-	at       map[itemKey]int // indexes steps, once they are many
-	ranges   []rangeRead
-	changes  []change // to steps, in order
-	bytes    int      // of the steps that write
-	overlays map[*store.Space]*overlay
+	mu         sync.Mutex
+	ended      bool
+	reader     store.Reader
+	steps      []step          // one for each item read
+	at         map[itemKey]int // indexes steps, once they are many
+	ranges     []rangeRead
+	validUntil float64  // the Unix time at which an item that it took for live expires
+	changes    []change // to steps, in order
+	bytes      int      // of the steps that write
+	overlays   map[*store.Space]*overlay
 }
 
 // change is one buffered write.
@@ -44,7 +46,9 @@ type overlay struct {
 }
 
 // Begin implements [op.Backend].
-func (e *Engine) Begin() op.Txn { return &txn{engine: e, steps: make([]step, 0, 2)} }
+func (e *Engine) Begin() op.Txn {
+	return &txn{engine: e, steps: make([]step, 0, 2), validUntil: math.Inf(1)}
+}
 
 func (tx *txn) lock() error {
 	if tx.mu.Lock(); tx.ended {
@@ -149,7 +153,7 @@ func (tx *txn) write(ctx context.Context, w *op.Write) error {
 	}
 	s := &tx.steps[i]
 	trial.old = s.new
-	if err := trial.evaluate(tx.engine); err != nil {
+	if err := trial.evaluate(tx.engine, tx); err != nil {
 		return err
 	}
 	if !s.writes {
@@ -233,7 +237,7 @@ func (tx *txn) end(ctx context.Context, commit bool) error {
 	}
 	w := tx.engine.newWriteSet()
 	defer w.release()
-	w.steps, w.ranges, w.atomic = append(w.steps, tx.steps...), tx.ranges, true
+	w.steps, w.tx, w.atomic = append(w.steps, tx.steps...), tx, true
 	err := w.commitTxn(ctx, len(tx.changes) > 0)
 	if err == op.ErrConflict { //nolint:errorlint // never wrapped
 		return err // which is no answer, so it need not wait
@@ -254,7 +258,7 @@ func (w *writeSet) commitTxn(ctx context.Context, writes bool) error {
 	defer w.reset()
 	outdated := func(t *table) bool { return e.lookup(t.Schema.Name) != t }
 	if slices.ContainsFunc(w.steps, func(s step) bool { return outdated(s.table) }) ||
-		slices.ContainsFunc(w.ranges, func(r rangeRead) bool { return outdated(r.index.table) }) {
+		slices.ContainsFunc(w.tx.ranges, func(r rangeRead) bool { return outdated(r.index.table) }) {
 		return op.ErrConflict
 	}
 	return w.commit(ctx)

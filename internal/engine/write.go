@@ -24,8 +24,8 @@ import (
 type writeSet struct {
 	engine *Engine
 	steps  []step
-	ranges []rangeRead // that must read as they did
-	atomic bool        // charged as a transaction
+	tx     *txn // whose reads must still hold, or nil
+	atomic bool // charged as a transaction
 	// expiring is the expiry index whose sweep this is, free of charge, or nil.
 	expiring *store.Space
 
@@ -60,7 +60,7 @@ func (w *writeSet) reset() {
 
 func (w *writeSet) release() {
 	w.reset()
-	w.engine, w.ranges, w.expiring, w.atomic, w.reader = nil, nil, nil, false, store.Reader{}
+	w.engine, w.tx, w.expiring, w.atomic, w.reader = nil, nil, nil, false, store.Reader{}
 	writeSets.Put(w)
 }
 
@@ -165,7 +165,7 @@ func (w *writeSet) commit(ctx context.Context) error {
 	}
 	w.wantRanges(false)
 	w.lockMutated()
-	if err := cmp.Or(w.checkRanges(), refusal); err != nil {
+	if err := cmp.Or(w.checkReads(), refusal); err != nil {
 		return err
 	}
 	if err := w.engine.pay(ctx, w.bill); err != nil {
@@ -189,7 +189,7 @@ func (w *writeSet) evaluate() (refusal error) {
 			return err
 		case s.write != nil:
 			s.old = stored
-			if err := s.evaluate(w.engine); err != nil {
+			if err := s.evaluate(w.engine, nil); err != nil {
 				refusal = cmp.Or(refusal, s.fail(err))
 			}
 		case stored != s.old:
