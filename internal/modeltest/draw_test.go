@@ -37,7 +37,7 @@ var (
 		dynabolt.StringKey("s"), dynabolt.NumberKey("n"), dynabolt.BinaryKey("b"), dynabolt.NumberKey("count"),
 	}
 	// fields are all the attributes beside the table's key.
-	fields = []string{"s", "n", "b", "count", "note"}
+	fields = []string{"s", "n", "b", "count", "note", "ttl"}
 )
 
 func pick[T any](t *rapid.T, label string, from ...T) T {
@@ -68,15 +68,20 @@ func drawValues(t *rapid.T, kind dynabolt.Kind, least, most int) (values []value
 	return values
 }
 
-func drawTable(t *rapid.T, name string) *table {
+func (m *machine) drawTable(t *rapid.T, name string) *table {
 	partition := dynabolt.KeyAttribute{Name: "pk", Kind: pick(t, "partition kind", kinds...)}
-	tb := &table{name: name, items: map[key]item{}, primary: index{Partition: []dynabolt.KeyAttribute{partition}}}
+	tb := &table{name: name, clock: &m.clock, items: map[key]item{}, primary: index{Partition: []dynabolt.KeyAttribute{partition}}}
+	now := m.clock.Now().Unix()
 	tb.pools = map[string][]value{
 		"s":     drawValues(t, dynabolt.KindString, 2, 4),
 		"n":     drawValues(t, dynabolt.KindNumber, 2, 4),
 		"b":     drawValues(t, dynabolt.KindBinary, 2, 4),
 		"count": {integer(0), integer(1), integer(-1)},
 		"note":  {{dynabolt.KindString, ""}, {dynabolt.KindString, "a"}, {dynabolt.KindString, strings.Repeat("ab", 400)}},
+		"ttl": {
+			integer(now + 1e6), integer(now + 1), integer(now + 4), {dynabolt.KindNumber, fmt.Sprint(now+8, ".5")},
+			integer(now + 15), integer(now), integer(0), integer(-1), {dynabolt.KindString, "1"},
+		},
 	}
 	if sometimes(t, "no sort key", 4) {
 		tb.pools["pk"] = drawValues(t, partition.Kind, 6, 16)
@@ -94,6 +99,7 @@ func drawTable(t *rapid.T, name string) *table {
 	for _, name := range some(t, "global indexes", 0, 2, globalNames) {
 		tb.indexes = append(tb.indexes, tb.drawGlobalIndex(t, name))
 	}
+	tb.expiry = pick(t, "expiry", "", "ttl")
 	return tb
 }
 
@@ -150,10 +156,7 @@ func (tb *table) drawItem(t *rapid.T) item {
 	return it
 }
 
-func (w world) drawTable(t *rapid.T) *table {
-	if len(w) == 0 {
-		t.Skip("there is no table")
-	}
+func (w world) pickTable(t *rapid.T) *table {
 	return w[pick(t, "table", slices.Sorted(maps.Keys(w))...)]
 }
 

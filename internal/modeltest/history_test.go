@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,24 +17,20 @@ import (
 
 func TestHistoriesInMemory(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) { (&machine{}).run(t) })
+	rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, new(machine).run) })
 }
 
 func TestHistoriesOnDisk(t *testing.T) {
 	t.Parallel()
-	root := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
-		require.NoError(t, err)
-		defer func() { require.NoError(t, os.RemoveAll(dir)) }()
-		(&machine{path: filepath.Join(dir, "test.db")}).run(t)
-	})
+	rapid.Check(t, func(rt *rapid.T) { rapid.SyncTest(rt, (&machine{path: dbtest.Path(t)}).run) })
 }
 
-// A machine takes a database and its model through one history.
+// A machine takes a database and its model through one history. It runs in a
+// bubble, where no sweep comes unasked and no goroutine may be left behind.
 type machine struct {
 	path      string // "" in memory
 	db        *dynabolt.DB
+	clock     dbtest.Clock
 	world     world
 	bookmarks []*bookmark
 }
@@ -47,17 +41,19 @@ func (m *machine) run(t *rapid.T) {
 	m.world = world{}
 	m.open(t)
 	defer func() { require.NoError(t, m.db.Close()) }()
-	m.create(t, drawTable(t, tableNames[0]))
+	m.create(t, m.drawTable(t, tableNames[0]))
 
 	steps := map[string]func(*rapid.T){
 		"":             m.audit,
 		"create table": m.createTable, "delete table": m.deleteTable,
 		"create index": m.createIndex, "delete index": m.deleteIndex,
-		"transact": func(t *rapid.T) { m.drawTransaction(t, 2)(t.Context(), m.world) },
-		"bookmark": m.bookmark,
+		"transact":   func(t *rapid.T) { m.drawTransaction(t, 2)(t.Context(), m.world) },
+		"bookmark":   m.bookmark,
+		"set stream": m.setStream, "replay": m.replay,
+		"set expiry": m.setExpiry, "tick": m.tick, "sweep": m.sweep,
 	}
 	for name, draw := range calls {
-		steps[name] = func(t *rapid.T) { draw(t, m.world.drawTable(t))(t.Context(), m.world) }
+		steps[name] = func(t *rapid.T) { draw(t, m.world.pickTable(t))(t.Context(), m.world) }
 	}
 	if m.path != "" {
 		steps["checkpoint"] = func(t *rapid.T) { require.NoError(t, bridge.Store(m.db).Checkpoint()) }
@@ -67,14 +63,18 @@ func (m *machine) run(t *rapid.T) {
 		}
 	}
 	t.Repeat(steps)
+	m.replay(t)
+	_, err := m.db.Check(t.Context())
+	require.NoError(t, err)
 }
 
 func (m *machine) open(t *rapid.T) {
 	if m.path == "" {
-		m.db = dynabolt.OpenMemory()
+		m.db = dynabolt.OpenMemory(dynabolt.WithClock(m.clock.Now))
 		return
 	}
 	options := []dynabolt.Option{
+		dynabolt.WithClock(m.clock.Now),
 		dynabolt.WithBufferSize(pick[int64](t, "buffer", dynabolt.DefaultBufferSize, 8*dbtest.TinyBuffer, dbtest.TinyBuffer)),
 	}
 	if !sometimes(t, "sync", 4) {
@@ -94,12 +94,20 @@ func (m *machine) attach(t *rapid.T, tb *table) {
 	require.NoError(t, err)
 }
 
-func (m *machine) createTable(t *rapid.T) { m.create(t, drawTable(t, pick(t, "table", tableNames...))) }
+func (m *machine) createTable(t *rapid.T) {
+	m.create(t, m.drawTable(t, pick(t, "table", tableNames...)))
+}
 
 func (m *machine) create(t *rapid.T, tb *table) {
 	options := []dynabolt.TableOption{dynabolt.WithKey(tb.primary.Partition[0], tb.primary.Sort...)}
 	for _, ix := range tb.indexes {
 		options = append(options, dynabolt.WithIndex(dynabolt.IndexSpec(ix)))
+	}
+	if tb.expiry != "" {
+		options = append(options, dynabolt.WithExpiry(tb.expiry))
+	}
+	if !sometimes(t, "no stream", 4) {
+		options = append(options, tb.drawStream(t)...)
 	}
 	err := m.db.CreateTable(t.Context(), tb.name, options...)
 	if m.world[tb.name] != nil {
@@ -118,7 +126,7 @@ func (m *machine) deleteTable(t *rapid.T) {
 	if !sometimes(t, "delete", 4) {
 		return // so that tables have time to fill
 	}
-	tb := m.world.drawTable(t)
+	tb := m.world.pickTable(t)
 	require.NoError(t, m.db.DeleteTable(t.Context(), tb.name))
 	delete(m.world, tb.name)
 	m.bookmarks = slices.DeleteFunc(m.bookmarks, func(b *bookmark) bool { return b.table == tb.name })
@@ -127,7 +135,7 @@ func (m *machine) deleteTable(t *rapid.T) {
 	require.ErrorIs(t, err, dynabolt.ErrTableNotFound)
 	require.ErrorIs(t, m.db.DeleteTable(t.Context(), tb.name), dynabolt.ErrTableNotFound)
 	if len(m.world) == 0 {
-		m.create(t, drawTable(t, tb.name))
+		m.create(t, m.drawTable(t, tb.name))
 	}
 }
 
@@ -136,7 +144,7 @@ func (tb *table) indexNamed(name string) int {
 }
 
 func (m *machine) createIndex(t *rapid.T) {
-	tb := m.world.drawTable(t)
+	tb := m.world.pickTable(t)
 	ix := tb.drawGlobalIndex(t, pick(t, "index", globalNames...))
 	err := m.db.CreateIndex(t.Context(), tb.name, dynabolt.IndexSpec(ix))
 	if tb.indexNamed(ix.Name) >= 0 {
@@ -148,7 +156,7 @@ func (m *machine) createIndex(t *rapid.T) {
 }
 
 func (m *machine) deleteIndex(t *rapid.T) {
-	tb, name := m.world.drawTable(t), pick(t, "index", globalNames...)
+	tb, name := m.world.pickTable(t), pick(t, "index", globalNames...)
 	err := m.db.DeleteIndex(t.Context(), tb.name, name)
 	if i := tb.indexNamed(name); i < 0 {
 		require.ErrorIs(t, err, dynabolt.ErrIndexNotFound)
@@ -164,7 +172,7 @@ func (m *machine) deleteIndex(t *rapid.T) {
 
 // bookmark starts a query, and reads a page of each that has not ended.
 func (m *machine) bookmark(t *rapid.T) {
-	if s := drawKeyedSearch(t, m.world.drawTable(t)); !s.refused() {
+	if s := drawKeyedSearch(t, m.world.pickTable(t)); !s.refused() {
 		m.bookmarks = append(m.bookmarks, &bookmark{search: s})
 	}
 	m.bookmarks = slices.DeleteFunc(m.bookmarks, func(b *bookmark) bool { return !b.turn(t, m.world) })
@@ -180,7 +188,7 @@ func (m *machine) drawTransaction(t *rapid.T, depth int) call {
 			body = append(body, m.drawTransaction(t, depth-1))
 		} else {
 			name := pick(t, "call", slices.Sorted(maps.Keys(calls))...)
-			body = append(body, calls[name](t, m.world.drawTable(t)))
+			body = append(body, calls[name](t, m.world.pickTable(t)))
 		}
 	}
 	var outcome error
@@ -227,6 +235,7 @@ func (m *machine) audit(t *rapid.T) {
 		want := m.world[name].description()
 		want.Created = got.Created
 		require.Equal(t, want, got)
+		m.world[name].follow(t)
 	}
 }
 
@@ -239,7 +248,10 @@ func (tb *table) description() dynabolt.TableInfo {
 		}
 		return items, bytes
 	}
-	info := dynabolt.TableInfo{Name: tb.name, Partition: tb.primary.Partition[0]}
+	info := dynabolt.TableInfo{Name: tb.name, Partition: tb.primary.Partition[0], Expiry: tb.expiry}
+	if tb.stream != nil {
+		info.Stream = tb.stream.view
+	}
 	if info.Items, info.Bytes = measure(tb.primary); tb.primary.Sort != nil {
 		info.Sort = tb.primary.Sort[0]
 	}

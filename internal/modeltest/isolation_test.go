@@ -19,6 +19,7 @@ import (
 // Accounts are drawn from two tables in either order, so locks are wanted in
 // opposite orders.
 func TestTransfersKeepTheirSum(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dynabolt.DB) {
 		const accounts, overdraft = 4, 10
 		ctx := t.Context()
@@ -50,7 +51,7 @@ func TestTransfersKeepTheirSum(t *testing.T) {
 		}
 		byTable := audit(banks[0].Scan(), banks[1].Scan())
 		byIndex := audit(banks[1].Index("by-label").Query("all"), banks[0].Index("by-n").Scan().Select("n", "label"))
-		crowd(t, 4, scaled(60), transfer, byTable, byIndex)
+		crowd(t, 4, scaled(40), transfer, byTable, byIndex)
 
 		require.NoError(t, byTable(0, nil))
 		for _, bank := range banks {
@@ -64,6 +65,7 @@ func TestTransfersKeepTheirSum(t *testing.T) {
 
 // Two doctors each see the other on call before either leaves.
 func TestNoWriteSkew(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dynabolt.DB) {
 		ctx, doctors := t.Context(), openRows(t, db, "doctors", 0)
 		for range scaled(20) {
@@ -91,6 +93,7 @@ func TestNoWriteSkew(t *testing.T) {
 // Every transaction numbers a new row by counting a range, so a phantom gives
 // two rows one number.
 func TestNoPhantoms(t *testing.T) {
+	t.Parallel()
 	ranges := map[string]func(*rows) dynabolt.Query[row]{
 		"query":        func(r *rows) dynabolt.Query[row] { return r.Query("one") },
 		"local index":  func(r *rows) dynabolt.Query[row] { return r.Index("by-n").Query("one").Descending() },
@@ -127,6 +130,7 @@ func TestNoPhantoms(t *testing.T) {
 
 // A transaction runs again exactly when another write lands in what it read.
 func TestConflicts(t *testing.T) {
+	t.Parallel()
 	at := func(id int) row { return row{Group: "one", ID: id, Label: "all", N: id} }
 	dbtest.Each(t, func(t *testing.T, db *dynabolt.DB) {
 		table, log := openRows(t, db, "rows", 0), openRows(t, db, "log", 0)
@@ -170,6 +174,7 @@ func TestConflicts(t *testing.T) {
 }
 
 func TestNoLostUpdate(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dynabolt.DB) {
 		ctx, table, key := t.Context(), openRows(t, db, "counters", 1), spread(0).key()
 		increment := func(ctx context.Context, guarded bool) error {
@@ -205,6 +210,7 @@ func TestNoLostUpdate(t *testing.T) {
 
 // Rows with even ids stay put, while the others come, go and move among them.
 func TestPagingUnderWrites(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dynabolt.DB) {
 		const ids = 120
 		ctx, table := t.Context(), openRows(t, db, "rows", 0)

@@ -91,7 +91,7 @@ func drawPut(t *rapid.T, tb *table) call {
 		err := tb.view.Put(ctx, it.encoded(), g.options...)
 		if !tb.accepts(it, nil) {
 			require.ErrorIs(t, err, dynabolt.ErrInvalid)
-		} else if g.check(t, err, tb.items[it.key()]) {
+		} else if g.check(t, err, tb.get(it.key())) {
 			tb.set(it.key(), it)
 		}
 	}
@@ -100,7 +100,7 @@ func drawPut(t *rapid.T, tb *table) call {
 func drawDelete(t *rapid.T, tb *table) call {
 	k, g := tb.drawKey(t), drawGuard(t, tb)
 	return func(ctx context.Context, w world) {
-		if tb := w[tb.name]; g.check(t, tb.view.Delete(ctx, k.arg(), g.options...), tb.items[k]) {
+		if tb := w[tb.name]; g.check(t, tb.view.Delete(ctx, k.arg(), g.options...), tb.get(k)) {
 			tb.set(k, nil)
 		}
 	}
@@ -149,7 +149,7 @@ func drawUpdate(t *rapid.T, tb *table) call {
 	}
 	return func(ctx context.Context, w world) {
 		tb := w[tb.name]
-		old, it := tb.items[k], k.item()
+		old, it := tb.get(k), k.item()
 		maps.Copy(it, old)
 		for _, effect := range effects {
 			effect(it)
@@ -187,7 +187,7 @@ func drawGet(t *rapid.T, tb *table) call {
 	option, selected := drawGetOption(t)
 	return func(ctx context.Context, w world) {
 		got, err := tb.view.Get(ctx, k.arg(), option)
-		if want := w[tb.name].items[k]; want == nil {
+		if want := w[tb.name].get(k); want == nil {
 			require.ErrorIs(t, err, dynabolt.ErrNotFound)
 		} else {
 			require.NoError(t, err)
@@ -209,7 +209,7 @@ func drawGetMany(t *rapid.T, tb *table) call {
 	return func(ctx context.Context, w world) {
 		var want []item
 		for _, k := range keys {
-			if it := w[tb.name].items[k]; it != nil {
+			if it := w[tb.name].get(k); it != nil {
 				want = append(want, selected(it))
 			}
 		}

@@ -144,7 +144,7 @@ func closeInFlight(t *testing.T, db *dynabolt.DB, writes int) (acknowledged []ro
 		})
 	}
 	<-enough
-	assert.NoError(t, db.Close())
+	require.NoError(t, db.Close())
 	callers.Wait()
 	return acknowledged
 }

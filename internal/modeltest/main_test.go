@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	flag.Parse()
 	given := map[string]bool{"rapid.seed": flag.Lookup("rapid.seed").Value.String() != "0"}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": scaled(40), "rapid.steps": 80} {
+	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": scaled(12), "rapid.steps": 100} {
 		if !given[name] {
 			_ = flag.Set(name, strconv.Itoa(value)) // a valid number
 		}

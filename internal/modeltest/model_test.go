@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/internal/dbtest"
 )
 
 // A value is a string, number or binary. Numbers have one spelling each.
@@ -133,16 +134,31 @@ type table struct {
 	name    string
 	primary index
 	indexes []index
-	items   map[key]item
+	items   map[key]item // those that have expired too, until they are swept
+	expiry  string
+	stream  *stream // nil without one, and in a transaction
 
+	clock *dbtest.Clock
 	view  *dynabolt.Table[dynabolt.Item]
 	pools map[string][]value // the few values that each attribute takes
 }
 
-// entries returns the whole items that an index holds, in its order.
+func (tb *table) expired(it item) bool {
+	at := it[tb.expiry]
+	return compares(at, ">", integer(0)) && compares(at, "<=", integer(tb.clock.Now().Unix()))
+}
+
+func (tb *table) get(k key) item {
+	if tb.expired(tb.items[k]) {
+		return nil
+	}
+	return tb.items[k]
+}
+
+// entries returns the whole, live items that an index holds, in its order.
 func (tb *table) entries(ix index) []item {
 	items := slices.SortedFunc(maps.Values(tb.items), tb.primary.compare)
-	items = slices.DeleteFunc(items, func(it item) bool { return !ix.holds(it) })
+	items = slices.DeleteFunc(items, func(it item) bool { return !ix.holds(it) || tb.expired(it) })
 	slices.SortFunc(items, ix.compare)
 	return items
 }
@@ -162,6 +178,15 @@ func (tb *table) accepts(it, old item) bool {
 
 // set stores an item, or deletes it if it is nil.
 func (tb *table) set(k key, it item) {
+	if old := tb.items[k]; tb.stream != nil && !maps.Equal(old, it) {
+		if tb.expired(old) {
+			tb.record(k, old, nil, true)
+			old = nil
+		}
+		if old != nil || it != nil {
+			tb.record(k, old, it, false)
+		}
+	}
 	if tb.items[k] = it; it == nil {
 		delete(tb.items, k)
 	}
@@ -174,14 +199,19 @@ func (w world) clone() world {
 	c := world{}
 	for name, tb := range w {
 		c[name] = new(*tb)
-		c[name].items = maps.Clone(tb.items)
+		c[name].items, c[name].stream = maps.Clone(tb.items), nil
 	}
 	return c
 }
 
-// adopt takes on the writes made to a clone.
+// adopt takes on the net effect of the writes made to a clone.
 func (w world) adopt(clone world) {
 	for name, tb := range w {
-		tb.items = clone[name].items
+		for _, items := range []map[key]item{tb.items, clone[name].items} {
+			for k := range items {
+				tb.set(k, clone[name].items[k])
+			}
+		}
+		tb.stream.shuffle()
 	}
 }
