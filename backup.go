@@ -1,0 +1,136 @@
+package dynabolt
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+
+	"github.com/dynabolt/dynabolt/internal/engine"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// Backup saves one moment of the database, between the call and its return, in
+// a new file. Reads and writes go on meanwhile. The file appears whole or not at
+// all, and if path is taken the error is [ErrExists].
+//
+// A backup is an ordinary database file, of a database in memory too. Pass it
+// to [Open], [Load], [Restore] or [DB.RestoreTable].
+func (db *DB) Backup(ctx context.Context, path string) error {
+	return db.job(ctx, "backup to "+path, func(s *store.Store) error {
+		return create(path, func() error { return s.Backup(ctx, path, StageCopy.progress(ctx)) })
+	})
+}
+
+// BackupTo is like [DB.Backup], and writes the file's bytes to w. A slow w holds
+// nothing up, because they go through a temporary file: beside the database, or
+// in [os.TempDir] for one that is in memory or read-only.
+func (db *DB) BackupTo(ctx context.Context, w io.Writer) error {
+	return db.job(ctx, "backup", func(s *store.Store) error {
+		if w == nil {
+			return invalidf("the writer is nil")
+		}
+		return s.Send(ctx, w, StageCopy.progress(ctx), StageTransfer.progress(ctx))
+	})
+}
+
+// Restore checks a backup as [DB.Check] does, and copies it to a new database
+// file at path. The file appears whole or not at all. If path is taken the error
+// is [ErrExists], and if the backup is damaged it is [ErrCorrupt] or [ErrFormat].
+func Restore(ctx context.Context, backup, path string) error {
+	return newError("restore "+backup, create(path, func() error {
+		return readChecked(ctx, backup, func(s *store.Store) error { return s.Backup(ctx, path, StageCopy.progress(ctx)) })
+	}))
+}
+
+// RestoreFrom is like [Restore], and reads the backup from r.
+func RestoreFrom(ctx context.Context, r io.Reader, path string) error {
+	if r == nil {
+		return newError("restore", invalidf("the reader is nil"))
+	}
+	return newError("restore", create(path, func() error {
+		return store.Build(path, func(scratch string) error {
+			if err := store.Receive(ctx, r, scratch, StageTransfer.progress(ctx)); err != nil {
+				return err
+			}
+			return readChecked(ctx, scratch, func(*store.Store) error { return nil })
+		})
+	}))
+}
+
+// Load checks a backup as [DB.Check] does, and returns a database in memory with
+// all that it holds. The file is neither changed nor kept open.
+func Load(ctx context.Context, backup string, options ...Option) (*DB, error) {
+	db, err := open(options, func(c *config) (loaded *store.Store, err error) {
+		if c.store.ReadOnly {
+			return nil, invalidf("a database in memory cannot be ReadOnly")
+		}
+		err = readChecked(ctx, backup, func(s *store.Store) (err error) {
+			loaded, err = engine.Load(ctx, s, StageCopy.progress(ctx))
+			return err
+		})
+		return loaded, err
+	})
+	return db, newError("load "+backup, err)
+}
+
+// RestoreTable copies one table of a backup into the database, with its indexes
+// and settings, under a new name that must be free. The table appears whole or
+// not at all, after a crash too. Its stream, if it has one, starts empty.
+func (db *DB) RestoreTable(ctx context.Context, backup, table, newName string) error {
+	return db.manage(ctx, "restore table", newName, func() error {
+		return readFile(backup, func(s *store.Store) error {
+			return db.engine.RestoreTable(ctx, s, table, newName, StageCopy.progress(ctx))
+		})
+	})
+}
+
+// Compact gives the file's unused room back to the file system, by writing a new
+// file beside it and swapping the two. Reads and writes go on, but for a pause
+// at the swap, and a crash at any point loses nothing. In memory it does nothing.
+func (db *DB) Compact(ctx context.Context) error {
+	return db.job(ctx, "compact", func(s *store.Store) error {
+		// Deletions that are still in the buffer would leave their room in the new file.
+		if err := s.Checkpoint(); err != nil {
+			return err
+		}
+		return s.Compact(ctx, StageCopy.progress(ctx))
+	})
+}
+
+// create runs what makes a file at a path that must be free.
+func create(path string, write func() error) error {
+	if path == "" {
+		return invalidf("the path is empty")
+	}
+	err := store.Vacant(path)
+	if err == nil {
+		err = write()
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return &op.Error{Kind: ErrExists, Cause: err}
+	}
+	return err
+}
+
+// readFile runs fn on a database file that it opens read-only.
+func readFile(path string, fn func(*store.Store) error) error {
+	s, err := store.Open(path, store.Options{ReadOnly: true, BufferSize: DefaultBufferSize, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	defer s.Close() //nolint:errcheck // only read
+	return fn(s)
+}
+
+// readChecked is readFile for a file that must pass a check first.
+func readChecked(ctx context.Context, path string, fn func(*store.Store) error) error {
+	return readFile(path, func(s *store.Store) error {
+		if _, err := check(ctx, s); err != nil {
+			return err
+		}
+		return fn(s)
+	})
+}

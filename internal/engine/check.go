@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+// Check verifies one moment of a store that an engine wrote, in one pass.
+//
+// A snapshot holds checkpoints up, so the pass runs in a goroutine of its own
+// and never waits for progress, which may then even write to the store.
+func Check(ctx context.Context, s *store.Store, progress store.Progress) (report Report, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // should progress panic
+	latest := make(chan [2]int64, 1)
+	go func() {
+		defer close(latest)
+		report, err = check(ctx, s, func(done, total int64) {
+			select {
+			case <-latest:
+			default:
+			}
+			latest <- [2]int64{done, total}
+		})
+	}()
+	for p := range latest {
+		progress(p[0], p[1])
+	}
+	return report, err
+}
+
+func check(ctx context.Context, from *store.Store, progress store.Progress) (Report, error) {
+	snapshot, err := from.Snapshot()
+	if err != nil {
+		return Report{}, err
+	}
+	defer snapshot.Close()
+	s := &survey{snapshot: snapshot, progress: progress}
+	records, _, err := s.readCatalog(ctx)
+	if err == nil {
+		err = s.define(records)
+	}
+	for _, t := range s.tables {
+		for _, space := range t.spaces() {
+			s.expect(space.ID())
+		}
+	}
+	for _, t := range s.tables {
+		if err == nil {
+			err = s.checkTable(ctx, t)
+		}
+	}
+	if err == nil {
+		err = snapshot.Audit(ctx, func(err error) { s.add(Problem{Err: err}) })
+	}
+	if err == nil {
+		s.finish()
+	}
+	return s.Report, err
+}
+
+func (s *survey) checkTable(ctx context.Context, t *table) error {
+	followers := t.followers()
+	damaged := s.damageTo(t.primary)
+	err := s.checkSpace(ctx, t.primary.space, damaged, func(item store.Entry) {
+		if err := t.verify(item); err != nil {
+			damaged(item.Key, err)
+			return
+		}
+		if !t.Schema.System {
+			s.Items++
+		}
+		for _, f := range followers {
+			f.postItem(item)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, f := range followers {
+		if err := s.checkFollower(ctx, t, f); err != nil {
+			return err
+		}
+	}
+	if t.stream == nil {
+		return nil
+	}
+	return s.checkStream(ctx, t)
+}
+
+// checkStream verifies that a table's records are numbered without a gap.
+func (s *survey) checkStream(ctx context.Context, t *table) error {
+	damaged := func(_ string, err error) { s.problem(t, "", "", fmt.Errorf("its stream: %w", err)) }
+	var count, last op.Sequence
+	first := op.Latest
+	err := s.checkSpace(ctx, t.stream.space, damaged, func(e store.Entry) {
+		if len(e.Key) != len(sequenceKey(0)) || !t.stream.after(t.stream.base).Contains(e.Key) {
+			damaged("", corruptf("a record's number is not of this stream"))
+			return
+		}
+		count, first, last = count+1, min(first, sequenceOf(e.Key)), max(last, sequenceOf(e.Key))
+	})
+	if err == nil && count > 0 && last-first+1 != count {
+		damaged("", corruptf("%d records are missing", last-first+1-count))
+	}
+	return err
+}
+
+// checkSpace visits a space's entries, and compares them with its tally.
+func (s *survey) checkSpace(ctx context.Context, space *store.Space, damaged store.DamageFunc, visit func(store.Entry)) error {
+	var found store.Tally
+	err := s.snapshot.Walk(ctx, space.ID(), func(e store.Entry) error {
+		found.Count, found.Size = found.Count+1, found.Size+int64(e.Size)
+		visit(e)
+		s.advance()
+		return nil
+	}, damaged)
+	if kept, _ := s.snapshot.Tally(space.ID()); err == nil && kept != found {
+		damaged("", errTally(kept, found))
+	}
+	return err
+}

@@ -1,0 +1,267 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+const (
+	salvageBufferSize = 64 << 20
+
+	// Items whose table's definition is lost go into a table named strayPrefix
+	// and their space's id, under a key attribute that is added to them.
+	strayPrefix = "salvaged-"
+	strayKey    = "salvaged-key"
+)
+
+// A salvage copies the readable items of a damaged file into new tables.
+type salvage struct {
+	survey
+	to *Engine
+}
+
+// Salvage writes what is readable of a damaged database to a new one.
+func Salvage(ctx context.Context, damaged, path string, progress store.Progress) (Report, error) {
+	s := &salvage{survey: survey{progress: progress}}
+	err := store.Build(path, func(scratch string) (err error) {
+		if s.snapshot, err = store.OpenDamaged(ctx, damaged, func(err error) { s.add(Problem{Err: err}) }); err != nil {
+			return err
+		}
+		defer s.snapshot.Close()
+		to, err := store.Open(scratch, store.Options{BufferSize: salvageBufferSize, NoSync: true, Logger: slog.New(slog.DiscardHandler)})
+		if err != nil {
+			return err
+		}
+		s.to = bare(to, Options{Now: time.Now, MaxCollectionBytes: math.MaxInt64})
+		return errors.Join(s.run(ctx), s.to.Close())
+	})
+	return s.Report, err
+}
+
+func (s *salvage) run(ctx context.Context) error {
+	records, whole, err := s.readCatalog(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.recoverCatalog(ctx, records); err != nil {
+		return err
+	}
+	if err := s.define(records); err != nil {
+		return err
+	}
+	owned := []store.SpaceID{catalogSpace}
+	for _, t := range s.tables {
+		owned = append(owned, t.spaceIDs()...)
+		s.expect(t.Items)
+	}
+	for key, text := range records {
+		if strings.HasPrefix(key, stagedPrefix) {
+			owned = append(owned, stagedSpaces(text)...)
+		}
+	}
+	for _, t := range s.tables {
+		if t.Schema.Name == op.Bookmarks { // which are places in the old streams
+			continue
+		}
+		if err := s.to.buildTable(ctx, t.Schema, func(st *stage) error { return s.copyTable(ctx, t, st) }); err != nil {
+			return err
+		}
+	}
+	if !whole {
+		if err := s.copyStrays(ctx, owned); err != nil {
+			return err
+		}
+		if len(*s.to.tables.Load()) == 0 {
+			return corruptf("no table or item in the file is readable")
+		}
+	}
+	s.finish()
+	return nil
+}
+
+// recoverCatalog adds the definitions that are found only by searching. An old
+// one is better than none, and of two the later table has the higher id.
+func (s *salvage) recoverCatalog(ctx context.Context, records map[string]string) error {
+	found := map[string]store.SpaceID{}
+	return s.snapshot.Recover(ctx, catalogSpace, true, func(e store.Entry, doubtful bool) error {
+		var def definition
+		name, isTable := strings.CutPrefix(e.Key, tablePrefix)
+		if isTable && json.Unmarshal([]byte(e.Value), &def) == nil && (records[e.Key] == "" || found[name] != 0 && def.Items > found[name]) {
+			if doubtful && records[e.Key] == "" {
+				s.add(Problem{Table: name, Err: corruptf("its definition comes from a page that may be out of date")})
+			}
+			records[e.Key], found[name] = e.Value, def.Items
+		}
+		return nil
+	})
+}
+
+// copyTable copies a table's items from the surest place first: the table, an
+// index that holds them whole, and then the pages that no tree reaches.
+func (s *salvage) copyTable(ctx context.Context, t *table, to *stage) error {
+	var copied, doubted int64
+	harmed := false
+	damaged := func(key string, err error) {
+		harmed = true
+		s.problem(t, "", key, err)
+	}
+	take := func(item store.Entry, doubtful bool) error {
+		if err := t.verify(item); err != nil {
+			damaged(item.Key, err)
+			return nil
+		}
+		if has, err := to.has(item.Key); has || err != nil {
+			return err
+		}
+		if copied++; doubtful {
+			doubted++
+		}
+		s.advance()
+		return to.add(ctx, item)
+	}
+	if err := s.snapshot.Walk(ctx, t.Items, func(item store.Entry) error { return take(item, false) }, damaged); err != nil {
+		return err
+	}
+	kept, counted := s.snapshot.Tally(t.Items)
+	if harmed {
+		if err := s.walkIndexes(ctx, t, false, func(item store.Entry) error { return take(item, false) }); err != nil {
+			return err
+		}
+		if err := s.snapshot.Recover(ctx, t.Items, false, take); err != nil {
+			return err
+		}
+		if err := s.nameLost(ctx, t, to); err != nil {
+			return err
+		}
+	}
+	switch lost := kept.Count - copied; {
+	case !counted:
+		damaged("", corruptf("%d items were readable, of an unknown number", copied))
+	case lost > 0:
+		s.Lost += lost
+		damaged("", corruptf("%d of its %d items are lost", lost, kept.Count))
+	}
+	if doubted > 0 {
+		damaged("", corruptf("%d items come from pages that may be out of date", doubted))
+	}
+	if records, _ := s.snapshot.Tally(t.Stream); t.stream != nil && records.Count > 0 {
+		damaged("", errors.New("its stream starts afresh, without its records and the places of its triggers"))
+	}
+	if s.Doubtful += doubted; !t.Schema.System {
+		s.Items += copied
+	}
+	return nil
+}
+
+// walkIndexes visits what the partial indexes of a table, or else the others,
+// hold of its items, under their table keys.
+func (s *salvage) walkIndexes(ctx context.Context, t *table, partial bool, visit func(store.Entry) error) error {
+	for _, ix := range t.indexes {
+		if ix.Partial != partial {
+			continue
+		}
+		err := s.snapshot.Walk(ctx, ix.space.ID(), func(e store.Entry) error {
+			if _, err := itemOf(e).Check(); err == nil {
+				if e.Key, err = t.encodeKey(t.Schema.KeyOf(itemOf(e))); err == nil {
+					return visit(e)
+				}
+			}
+			return nil
+		}, ignoreDamage)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nameLost reports the keys that an index knows of and the new table lacks.
+func (s *salvage) nameLost(ctx context.Context, t *table, to *stage) error {
+	named := map[string]bool{}
+	return s.walkIndexes(ctx, t, true, func(e store.Entry) error {
+		has, err := to.has(e.Key)
+		if !has && err == nil && !named[e.Key] {
+			if s.problem(t, "", e.Key, corruptf("the item is lost")); len(named) < MaxProblems {
+				named[e.Key] = true
+			}
+		}
+		return err
+	})
+}
+
+// copyStrays keeps the items in the spaces that no readable table owns.
+func (s *salvage) copyStrays(ctx context.Context, owned []store.SpaceID) error {
+	ids, err := s.snapshot.AllSpaces(ctx)
+	for _, id := range ids {
+		if err == nil && !slices.Contains(owned, id) {
+			err = s.copyStray(ctx, id)
+		}
+	}
+	return err
+}
+
+var errNoItems = errors.New("the space has no items")
+
+func (s *salvage) copyStray(ctx context.Context, id store.SpaceID) error {
+	schema := &op.Schema{Name: strayPrefix + formatID(id), Created: s.to.options.Now().UTC()}
+	for s.to.lookup(schema.Name) != nil {
+		schema.Name += "_"
+	}
+	schema.Keys.Partition = []op.KeyAttribute{{Name: strayKey, Kind: attr.KindBinary}}
+	var copied int64
+	err := s.to.buildTable(ctx, schema, func(to *stage) error {
+		take := func(e store.Entry, doubtful bool) error {
+			item, ok := to.table.adopt(e)
+			if !ok {
+				return nil
+			}
+			if has, err := to.has(item.Key); has || err != nil {
+				return err
+			}
+			if copied++; doubtful {
+				s.Doubtful++
+			}
+			s.advance()
+			return to.add(ctx, item)
+		}
+		err := s.snapshot.Walk(ctx, id, func(e store.Entry) error { return take(e, false) }, ignoreDamage)
+		if err == nil {
+			err = s.snapshot.Recover(ctx, id, false, take)
+		}
+		if err == nil && copied == 0 {
+			return errNoItems
+		}
+		return err
+	})
+	if errors.Is(err, errNoItems) {
+		return nil
+	}
+	s.Items += copied
+	s.add(Problem{Table: schema.Name, Err: fmt.Errorf("%w: it holds %d items of a table or index whose definition is lost", store.ErrCorrupt, copied)})
+	return err
+}
+
+// adopt gives a stray entry a key in t, if it can be an item of some table.
+func (t *table) adopt(e store.Entry) (store.Entry, bool) {
+	const maxTableKeyParts = 2
+	if size, err := itemOf(e).Check(); err != nil || size != int(e.Size) || len(keyParts(e.Key)) > maxTableKeyParts {
+		return e, false
+	}
+	sum := sha256.Sum256([]byte(e.Key))
+	key := op.Key{Partition: attr.Binary(string(sum[:16]))}
+	item := itemOf(e).With(strayKey, key.Partition)
+	encoded, err := t.encodeKey(key)
+	return store.Entry{Key: encoded, Value: item.Data(), Size: int32(item.Size())}, err == nil
+}

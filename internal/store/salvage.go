@@ -1,0 +1,179 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// OpenDamaged returns a snapshot of what is readable in a database file and its
+// log, and changes neither. It tells damaged of what concerns no one space.
+func OpenDamaged(ctx context.Context, path string, damaged func(error)) (_ *Snapshot, err error) {
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	f, size, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	// A file that bbolt cannot open for its lock has no writer either.
+	lock, err := openBolt(path, OS{}, true)
+	if errors.Is(err, ErrLocked) {
+		return nil, errors.Join(err, f.Close())
+	}
+	sn := &Snapshot{spaces: map[SpaceID]*heldSpace{}, closed: func() bool { return false }}
+	sn.release = func() {
+		if _ = f.Close(); lock != nil { // both were only read
+			_ = lock.close()
+		}
+	}
+	sn.attach(openPageFile(f, size, sn.note))
+	for _, err := range sn.damage {
+		damaged(err)
+	}
+	st, placed, err := sn.salvageState(ctx, damaged)
+	if err != nil {
+		sn.Close()
+		return nil, err
+	}
+	if !placed || st.salt != 0 {
+		sn.salvageLog(path, st, placed, damaged)
+	}
+	return sn, nil
+}
+
+func openRegular(path string) (*os.File, int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%w: %s is not a regular file", ErrFormat, path)
+	}
+	f, err := os.Open(path)
+	return f, info.Size(), err
+}
+
+func (sn *Snapshot) space(id SpaceID) *heldSpace {
+	if sn.spaces[id] == nil {
+		_, stored := sn.buckets[string(bucketName(id))]
+		sn.spaces[id] = &heldSpace{counted: !stored && len(sn.rootGaps) == 0}
+	}
+	return sn.spaces[id]
+}
+
+// salvageState reads the tallies, and reports whether the file's place in its
+// log is known.
+func (sn *Snapshot) salvageState(ctx context.Context, damaged func(error)) (st state, placed bool, err error) {
+	for name := range sn.buckets {
+		if id, ok := spaceOfBucket(name); ok {
+			sn.space(id)
+		}
+	}
+	err = sn.walkBucket(ctx, string(stateBucket), stateSpace, func(e Entry) error {
+		a, b := words(e.Value)
+		switch id, isSpace := spaceOfBucket(e.Key); {
+		case isSpace:
+			held := sn.space(id)
+			held.tally, held.counted = Tally{int64(a), int64(b)}, true
+		case e.Key == checkpointKey:
+			st.position, st.salt, placed = Position(a), b, true
+		case e.Key == formatKey && a > Format:
+			return fmt.Errorf("%w: the file has format %d, and the newest known is %d", ErrFormat, a, Format)
+		}
+		return nil
+	}, func(_ string, err error) { damaged(fmt.Errorf("the file's counts and log position: %w", err)) })
+	return st, placed, err
+}
+
+// salvageLog puts the readable records of the log into the snapshot's buffers.
+// Unlike recovery, it goes on past one that is lost.
+func (sn *Snapshot) salvageLog(path string, st state, placed bool, damaged func(error)) {
+	var groups []foundGroup
+	for _, name := range logPaths(path) {
+		f, size, err := openRegular(name)
+		if err != nil {
+			if placed {
+				damaged(corruptf("the log is unreadable, so the latest writes may be lost, and some transactions in part: %v", err))
+			}
+			continue
+		}
+		defer f.Close() //nolint:errcheck // only read
+		head := make([]byte, len(logHeader(0)))
+		_, _ = f.ReadAt(head, 0) // a short file fails the test below
+		if st.salt == 0 {
+			st.salt = binary.LittleEndian.Uint64(head[len(head)-8:])
+		}
+		if !bytes.Equal(head, logHeader(st.salt)) {
+			damaged(corruptf("%s does not start as this file's log, so the latest writes may be lost", name))
+		}
+		found, short := scanGroups(io.NewSectionReader(f, 0, size), st)
+		if groups = append(groups, found...); short {
+			damaged(corruptf("the log %s is truncated, so the latest writes may be lost", name))
+		}
+	}
+	slices.SortFunc(groups, func(a, b foundGroup) int { return cmp.Compare(a.first, b.first) })
+	if !placed {
+		// Groups before a gap may be older than the file, and would undo it.
+		for i, g := range groups {
+			if i == 0 || g.first != groups[i-1].last+1 {
+				st.position = g.first - 1
+			}
+		}
+	}
+	for _, g := range groups {
+		if g.first <= st.position {
+			continue
+		}
+		body, err := io.ReadAll(g.body)
+		if err != nil || checksum(st.salt, body) != g.bodySum {
+			damaged(corruptf("records %d to %d of the log are torn or damaged, and their writes are lost", g.first, g.last))
+		} else if err := parseMutations(body, sn.replay); err != nil {
+			damaged(err)
+		}
+		if g.first > st.position+1 {
+			damaged(corruptf("records %d to %d of the log are missing, and their writes are lost", st.position+1, g.first-1))
+		}
+		st.position = g.last
+	}
+}
+
+// scanGroups returns the groups after st whose headers are sound, and whether
+// the file is shorter than it was.
+func scanGroups(file *io.SectionReader, st state) (groups []foundGroup, short bool) {
+	buf := make([]byte, groupHeaderSize)
+	short = file.Size() < initialLogSize
+	for at := int64(blockSize); at < file.Size(); at += blockSize {
+		if _, err := file.ReadAt(buf, at); err != nil {
+			continue
+		}
+		if h, ok := parseGroupHeader(buf, st.salt); ok {
+			if short = short || h.capacity > file.Size(); h.last > st.position {
+				groups = append(groups, foundGroup{h, io.NewSectionReader(file, at+groupHeaderSize, h.length)})
+			}
+		}
+	}
+	return groups, short
+}
+
+func (sn *Snapshot) replay(id SpaceID, m Mutation) {
+	if m.Key == "" {
+		delete(sn.spaces, id)
+		return
+	}
+	held := sn.space(id)
+	held.tally.Count += int64(min(m.Size, 1) - min(m.OldSize, 1))
+	held.tally.Size += int64(m.Size - m.OldSize)
+	top := &held.layers[partitionOf(m.Key)][0]
+	if *top == nil {
+		*top = NewBuffer()
+	}
+	(*top).Put(m.Entry)
+}

@@ -1,0 +1,50 @@
+package store
+
+import (
+	"os"
+)
+
+// Stats describes a store on disk. It is zero in memory.
+type Stats struct {
+	FileBytes   int64 // the file's length
+	LogBytes    int64 // the length of the log's two files
+	LogUsed     int64 // written to the log since the last checkpoint began
+	BufferBytes int64
+	BufferSize  int64 // the bound on BufferBytes and on LogUsed
+	Checkpoints int64 // since Open
+	Failure     error // why writes are refused
+}
+
+// Stats takes no lock, so its figures are not of one moment.
+func (s *Store) Stats() (Stats, error) {
+	d := s.disk
+	if d == nil {
+		return Stats{}, nil
+	}
+	info, err := os.Stat(d.path)
+	if err != nil {
+		return Stats{}, err
+	}
+	stats := Stats{
+		FileBytes: info.Size(), LogUsed: max(0, d.log.used.Load()-blockSize),
+		BufferBytes: d.buffered.Load(), BufferSize: d.BufferSize, Checkpoints: d.finished.Load(),
+	}
+	for _, name := range logPaths(d.path) {
+		if info, err := os.Stat(name); err == nil { // there is no log before the first write
+			stats.LogBytes += info.Size()
+		}
+	}
+	if failure := d.failure.Load(); failure != nil {
+		stats.Failure = *failure
+	}
+	return stats, nil
+}
+
+// Counted returns the sums of its partitions' Reads and Writes.
+func (s *Space) Counted() (reads, writes int64) {
+	for i := range s.partitions {
+		reads += s.partitions[i].Reads.Load()
+		writes += s.partitions[i].Writes.Load()
+	}
+	return reads, writes
+}
