@@ -61,6 +61,9 @@ func (c cursor) get(key string) (node, error) {
 // vet checks what bbolt relies on when it puts or deletes a key. The old value
 // may be damaged, since it is being replaced.
 func (c cursor) vet(key string, deleting bool) error {
+	if c.height == 0 {
+		c.measure()
+	}
 	if deleting {
 		c.visitSiblings(key)
 	}

@@ -77,16 +77,18 @@ func (p page) sound() bool {
 	return start == elementAt(p.count())
 }
 
-// packed reports whether the elements' bytes follow one another, and fill the
+// packed reports whether the elements follow one another in order, and fill the
 // page but for at most spare bytes. A leaf's elements must have the given flags.
 func (p page) packed(spare, flags int) bool {
 	next := elementAt(p.count())
 	for i := range p.count() {
 		start, middle, end := p.extent(i)
-		if start != next || middle <= start || end < middle || p.leaf() && p.word(elementAt(i)) != flags {
+		if start != next || middle <= start || end < middle || end > len(p) || p.leaf() && p.word(elementAt(i)) != flags {
 			return false
 		}
-		next = end
+		if next = end; i > 0 && p.key(i-1) >= p.key(i) {
+			return false
+		}
 	}
 	return next <= len(p) && len(p)-next <= spare
 }

@@ -1,6 +1,9 @@
 package store
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // maxDepth is beyond any tree, since a branch has at least two children.
 const maxDepth = 64
@@ -11,10 +14,11 @@ const maxDepth = 64
 // Every step down is checked: a branch's key is the first key of its child, and
 // all leaves are equally deep.
 type tree struct {
-	pages *pages
-	root  page
-	flags int    // of its entries
-	path  []step // from the root to a leaf
+	pages  *pages
+	root   page
+	flags  int    // of its entries
+	path   []step // from the root to a leaf
+	height int    // of every path, if measured
 }
 
 type step struct {
@@ -37,7 +41,27 @@ func (t *tree) descend() {
 	if depth == maxDepth || next.key(0) != parent.key(parent.at) {
 		panic(corruptf("page %d is not where its parent says", next.id))
 	}
+	if t.height != 0 && (next.leaf() != (depth+1 == t.height) || !t.precedesNext(next.key(next.count()-1))) {
+		panic(corruptf("page %d does not fit between its neighbours", next.id))
+	}
 	t.path = append(t.path, next)
+}
+
+// precedesNext reports whether key is below the branch key after the current one.
+func (t *tree) precedesNext(key string) bool {
+	for _, s := range slices.Backward(t.path) {
+		if s.at+1 < s.count() {
+			return key < s.key(s.at+1)
+		}
+	}
+	return true
+}
+
+// measure makes each later step down check the page's depth and last key too.
+// A read finds out by looking at the neighbours, but a write must know first.
+func (t *tree) measure() {
+	t.last()
+	t.height = len(t.path)
 }
 
 // sink goes down from the current element to its first or last entry.
