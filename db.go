@@ -84,10 +84,21 @@ func open(options []Option, openStore func(*config) (*store.Store, error)) (*DB,
 	return &DB{backend: e, engine: e, logger: c.store.Logger}, nil
 }
 
+// usable reports why no call can use db.
+func (db *DB) usable() error {
+	if db == nil || db.backend == nil {
+		return invalidf("a DB comes from Open or OpenMemory")
+	}
+	return db.refusal
+}
+
 // Close stops the triggers, waits for the calls in flight and makes later ones
 // return [ErrClosed]. A database on disk is left as one file. Closing again does
 // nothing.
 func (db *DB) Close() (err error) {
+	if db == nil || db.backend == nil {
+		return nil
+	}
 	db.closeOnce.Do(func() {
 		db.triggers.stopAll()
 		err = db.backend.Close()

@@ -35,9 +35,11 @@ var (
 	ErrNoStream = op.ErrNoStream
 	// ErrTrimmed means that a stream has dropped the changes after a position.
 	ErrTrimmed = op.ErrTrimmed
-	// ErrDecode means that a stored item does not fit the Go type asked for.
-	ErrDecode = errors.New("the item does not fit the Go type")
 )
+
+// ErrDecode means that a stored item does not fit the Go type asked for. From a
+// write that returns an item, it means that the write was made.
+var ErrDecode = errors.New("the item does not fit the Go type")
 
 // Troubles of the database as a whole.
 var (

@@ -47,8 +47,8 @@ func (db *DB) SetExpiry(ctx context.Context, table, attribute string) error {
 // Sweep deletes expired items and trims streams now, as the database does by
 // itself every second. It is for tests that move a clock: see [WithClock].
 func (db *DB) Sweep(ctx context.Context) error {
-	if db.refusal != nil {
-		return newError("sweep", db.refusal)
+	if err := db.usable(); err != nil {
+		return newError("sweep", err)
 	}
 	return newError("sweep", db.engine.Sweep(ctx))
 }

@@ -17,9 +17,9 @@ type arguments struct {
 	used int
 }
 
-// parse parses an expression with one of package expr's parsers.
-func parse[E any](b *binding, parser func(string, expr.Binder) (E, error), text string, args []any) (E, error) {
-	a := &arguments{binding: b, args: args}
+// parse parses an expression with one of package expr's parsers. It reuses a.
+func parse[E any](a *arguments, parser func(string, expr.Binder) (E, error), text string, args []any) (E, error) {
+	a.args, a.used = args, 0
 	parsed, err := parser(text, a)
 	if err == nil && a.used != len(args) {
 		err = invalidf("the expression %q has %d placeholders for %d arguments", text, a.used, len(args))

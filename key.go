@@ -1,7 +1,7 @@
 package dynabolt
 
 import (
-	"bytes"
+	"reflect"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/codec"
@@ -26,10 +26,22 @@ func KeyOf(partition any, sort ...any) Key {
 
 // own copies a key's value if the caller could change it.
 func own(v any) any {
-	if b, ok := v.([]byte); ok {
-		return bytes.Clone(b)
+	switch v.(type) {
+	case string, int, int64:
+		return v
 	}
-	return v
+	value := reflect.ValueOf(v)
+	if value.Kind() == reflect.Pointer && !value.IsNil() {
+		value = value.Elem()
+	}
+	switch value.Kind() {
+	case reflect.Invalid:
+		return nil
+	case reflect.Slice:
+		value = reflect.AppendSlice(reflect.MakeSlice(value.Type(), 0, value.Len()), value)
+	default:
+	}
+	return value.Interface()
 }
 
 func (b *binding) key(k Key) (key op.Key, err error) {

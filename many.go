@@ -37,7 +37,7 @@ const (
 func (v *view) writeMany(ctx context.Context, verb op.Verb, n int, fill func(*binding, int, *op.Write) error) error {
 	b, err := v.bind(ctx)
 	if err != nil {
-		return tableError(verbNames[verb], v.name, err)
+		return tableError(verbNames[verb], v.tableName(), err)
 	}
 	items := v.db.items(ctx)
 	chunk := make([]op.Write, 0, min(n, chunkWrites))
@@ -81,7 +81,7 @@ func atPosition(e *Error, position int) *Error {
 func (t *Table[T]) GetMany(ctx context.Context, keys []Key, options ...GetOption) ([]T, error) {
 	g, err := t.view.getter(ctx, options)
 	if err != nil {
-		return nil, tableError("get", t.view.name, err)
+		return nil, tableError("get", t.Name(), err)
 	}
 	found, n := make([]T, len(keys)), 0
 	for i, key := range keys {

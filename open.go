@@ -124,8 +124,8 @@ func setting(set func(*op.Schema)) TableOption {
 
 // ensure makes the database agree with a declaration.
 func (db *DB) ensure(ctx context.Context, d *declaration) error {
-	if db.refusal != nil {
-		return db.refusal
+	if err := db.usable(); err != nil {
+		return err
 	}
 	name := d.schema.Name
 	current, err := db.backend.Schema(ctx, name)

@@ -119,7 +119,11 @@ func (q *query) run(ctx context.Context, countOnly bool, visit func(*binding, *o
 		return q.fail(err)
 	}
 	r.req.CountOnly, r.req.MaxMatched = countOnly, q.limit
-	for items := b.db.items(ctx); ; r.req.After = r.page.Last {
+	items := b.db.items(ctx)
+	if q.through != nil {
+		items = q.through(b, items)
+	}
+	for ; ; r.req.After = r.page.Last {
 		clear(r.req.Into)
 		if r.page, err = items.Read(ctx, &r.req); err != nil {
 			return q.fail(err)
@@ -140,7 +144,7 @@ func (q *query) run(ctx context.Context, countOnly bool, visit func(*binding, *o
 }
 
 func (q *query) fail(err error) error {
-	e := &Error{Op: "query", Table: q.view.name, Index: q.index, Err: err}
+	e := &Error{Op: "query", Table: q.view.tableName(), Index: q.index, Err: err}
 	if q.partition == nil {
 		e.Op = "scan"
 	}

@@ -34,6 +34,8 @@ type query struct {
 	projection        *expr.Projection
 	limit             int
 	after             Cursor
+
+	through func(*binding, op.Items) op.Items // wraps what one run reads from, or is nil
 }
 
 // Index is a view of one of a table's indexes.
@@ -111,18 +113,22 @@ func (q Query[T]) within(operator expr.Op, operands ...any) Query[T] {
 // Filter keeps the items that meet a condition. It applies after they are read,
 // so it saves no capacity. Several filters must all hold.
 func (q Query[T]) Filter(expression string, args ...any) Query[T] {
-	filter, err := parse(q.q.view.bound.Load(), expr.ParseCondition, expression, args)
-	q.q.refuse(err)
-	q.q.filter = expr.AllOf(q.q.filter, filter)
+	if b := q.q.view.lastBound(); b != nil {
+		filter, err := parse(&arguments{binding: b}, expr.ParseCondition, expression, args)
+		q.q.refuse(err)
+		q.q.filter = expr.AllOf(q.q.filter, filter)
+	}
 	return q
 }
 
 // Select reads only the attributes at the given paths, as the option [Select]
 // does. A local index fetches from its table those that it does not hold.
 func (q Query[T]) Select(paths ...string) Query[T] {
-	projection, err := q.q.view.bound.Load().projection(paths)
-	q.q.refuse(err)
-	q.q.projection = projection
+	if b := q.q.view.lastBound(); b != nil {
+		projection, err := b.projection(paths)
+		q.q.refuse(err)
+		q.q.projection = projection
+	}
 	return q
 }
 

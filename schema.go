@@ -111,8 +111,8 @@ func (db *DB) DeleteIndex(ctx context.Context, table, index string) error {
 
 // ListTables returns the names of the tables, in order.
 func (db *DB) ListTables(ctx context.Context) ([]string, error) {
-	if db.refusal != nil {
-		return nil, newError("list tables", db.refusal)
+	if err := db.usable(); err != nil {
+		return nil, newError("list tables", err)
 	}
 	names, err := db.backend.Tables(ctx)
 	return names, newError("list tables", err)
@@ -120,8 +120,8 @@ func (db *DB) ListTables(ctx context.Context) ([]string, error) {
 
 // DescribeTable returns a table's definition and its exact size.
 func (db *DB) DescribeTable(ctx context.Context, name string) (TableInfo, error) {
-	if db.refusal != nil {
-		return TableInfo{}, tableError("describe table", name, db.refusal)
+	if err := db.usable(); err != nil {
+		return TableInfo{}, tableError("describe table", name, err)
 	}
 	d, err := db.backend.Describe(ctx, name)
 	if err != nil {
@@ -147,7 +147,7 @@ func (db *DB) DescribeTable(ctx context.Context, name string) (TableInfo, error)
 
 // manage runs a change to the schema, which no transaction can hold.
 func (db *DB) manage(ctx context.Context, operation, table string, change func() error) error {
-	err := db.refusal
+	err := db.usable()
 	if db.txn(ctx) != nil {
 		err = errSchemaInTxn()
 	}

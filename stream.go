@@ -101,7 +101,11 @@ type Change[T any] struct {
 // [ErrTrimmed]. A view with a kind skips changes that show only other kinds.
 func (t *Table[T]) Changes(ctx context.Context, after Position) iter.Seq2[Change[T], error] {
 	const batch = 256
-	start, startErr := t.view.db.backend.Changes(ctx, op.Changes{Table: t.view.name, After: op.Sequence(after)})
+	var start op.ChangePage
+	b, startErr := t.view.bind(ctx)
+	if startErr == nil {
+		start, startErr = b.db.backend.Changes(ctx, op.Changes{Table: b.name, After: op.Sequence(after)})
+	}
 	if after == Oldest {
 		start.Next = op.Oldest // which trimming cannot overtake
 	}
@@ -117,7 +121,7 @@ func (t *Table[T]) Changes(ctx context.Context, after Position) iter.Seq2[Change
 			}
 		}
 		if err != nil {
-			yield(Change[T]{}, tableError("read stream", t.view.name, err))
+			yield(Change[T]{}, tableError("read stream", t.Name(), err))
 		}
 	}
 }

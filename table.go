@@ -19,65 +19,51 @@ import (
 type Table[T any] struct{ view *view }
 
 // Name returns the table's name.
-func (t *Table[T]) Name() string { return t.view.name }
+func (t *Table[T]) Name() string { return t.view.tableName() }
 
 // Put stores an item, in place of any other with its key.
 func (t *Table[T]) Put(ctx context.Context, item T, options ...WriteOption) error {
-	_, err := perform(ctx, t.view, op.Put, Key{}, &item, options)
-	return err
+	w, err := t.view.newWrite(ctx, op.Put)
+	if err != nil {
+		return err
+	}
+	defer w.release()
+	src := w.spare.Get().(*T)
+	*src = item
+	w.request[0].Item, err = w.encode(src)
+	recycle(w.view, src)
+	return perform(ctx, w, options, err)
 }
 
 // Update changes parts of an item, atomically, and returns the result. If the
 // item is absent it returns [ErrNotFound], unless [Upsert] is among the options.
 func (t *Table[T]) Update(ctx context.Context, key Key, options ...UpdateOption) (T, error) {
-	w, err := perform(ctx, t.view, op.Update, key, nil, options)
+	w, err := t.view.newWrite(ctx, op.Update)
 	if err != nil {
 		return *new(T), err
 	}
-	return decodeAs[T](w.binding, "update", w.request[0].Key, w.request[0].New)
+	defer w.release()
+	req := &w.request[0]
+	req.Key, err = w.key(key)
+	if err = perform(ctx, w, options, err); err != nil {
+		return *new(T), err
+	}
+	updated, err := decodeAs[T](w.binding, req.New)
+	if err != nil {
+		return updated, w.failWrite(req, errAfterWrite(err))
+	}
+	return updated, nil
 }
 
 // Delete deletes an item. Deleting an absent one is no error; see [IfExists].
 func (t *Table[T]) Delete(ctx context.Context, key Key, options ...WriteOption) error {
-	_, err := perform(ctx, t.view, op.Delete, key, nil, options)
-	return err
-}
-
-// perform makes one write: of *src for a Put, and otherwise to key.
-func perform[O UpdateOption](ctx context.Context, v *view, verb op.Verb, key Key, src any, options []O) (*write, error) {
-	b, err := v.bind(ctx)
+	w, err := t.view.newWrite(ctx, op.Delete)
 	if err != nil {
-		return nil, tableError(verbNames[verb], v.name, err)
+		return err
 	}
-	w := &write{binding: b}
-	req := &w.request[0]
-	if req.Verb = verb; verb == op.Put {
-		req.Item, err = b.encode(src)
-	} else {
-		req.Key, err = b.key(key)
-	}
-	for _, option := range options {
-		if err == nil && any(option) != nil {
-			err = option.addTo(w)
-		}
-	}
-	if err == nil {
-		err = w.finish()
-	}
-	if err == nil {
-		err = b.explain(req, w.asked, w.upsert, v.db.items(ctx).Write(ctx, op.WriteSet{Writes: w.request[:]}))
-	}
-	if err == nil && w.old != nil {
-		old := attr.Map(req.Old)
-		if req.Old.IsZero() {
-			old = attr.Value{}
-		}
-		err = decodeInto(old, w.old)
-	}
-	if err != nil {
-		return nil, b.failWrite(req, err)
-	}
-	return w, nil
+	defer w.release()
+	w.request[0].Key, err = w.key(key)
+	return perform(ctx, w, options, err)
 }
 
 // A GetOption is an option for Get or GetMany. The zero GetOption does nothing.
@@ -99,21 +85,32 @@ func EventuallyConsistent() GetOption { return GetOption{eventual: true} }
 func (t *Table[T]) Get(ctx context.Context, key Key, options ...GetOption) (T, error) {
 	g, err := t.view.getter(ctx, options)
 	if err != nil {
-		return *new(T), tableError("get", t.view.name, err)
+		return *new(T), tableError("get", t.Name(), err)
 	}
-	k, item, err := g.get(ctx, key)
-	if err != nil {
-		return *new(T), g.fail("get", k, err)
-	}
-	return decodeAs[T](g.binding, "get", k, item)
-}
-
-func decodeAs[T any](b *binding, operation string, key op.Key, item attr.Item) (T, error) {
 	var decoded T
-	if err := b.decode(item, &decoded); err != nil {
-		return *new(T), b.fail(operation, key, err)
+	k, item, err := g.get(ctx, key)
+	if err == nil {
+		decoded, err = decodeAs[T](g.binding, item)
+	}
+	if err != nil {
+		return decoded, g.fail("get", k, err)
 	}
 	return decoded, nil
+}
+
+// decodeAs returns an item as a T, which is zero after an error.
+func decodeAs[T any](b *binding, item attr.Item) (decoded T, err error) {
+	dst := b.spare.Get().(*T)
+	if err = b.decode(item, dst); err == nil {
+		decoded = *dst
+	}
+	recycle(b.view, dst)
+	return decoded, err
+}
+
+func recycle[T any](v *view, spare *T) {
+	*spare = *new(T)
+	v.spare.Put(spare)
 }
 
 // A getter reads items by key.

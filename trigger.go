@@ -49,6 +49,9 @@ const (
 // From then on the stream keeps every change that the trigger has yet to handle,
 // even while it is stopped, until [DB.DeleteTrigger].
 func (t *Table[T]) StartTrigger(ctx context.Context, trigger Trigger[T]) (*RunningTrigger, error) {
+	if _, err := t.view.bind(ctx); err != nil {
+		return nil, tableError("start trigger", t.Name(), err)
+	}
 	db, r := t.view.db, newRunningTrigger(t.view.db, t.view.name, trigger.Name)
 	err := db.manage(ctx, "start trigger", r.table, func() (err error) {
 		switch {

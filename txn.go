@@ -42,8 +42,11 @@ func (db *DB) items(ctx context.Context) op.Items {
 // A Transact inside another is part of it: an error takes back the inner one's
 // writes only.
 func (db *DB) Transact(ctx context.Context, fn func(ctx context.Context) error) error {
-	if db.refusal != nil {
-		return newError("transact", db.refusal)
+	if err := db.usable(); err != nil {
+		return newError("transact", err)
+	}
+	if fn == nil {
+		return newError("transact", invalidf("there is no function to run"))
 	}
 	if outer := db.txn(ctx); outer != nil {
 		rollback, err := outer.Savepoint(), errAbandoned

@@ -1,7 +1,10 @@
 package dynabolt
 
 import (
+	"cmp"
+
 	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/codec"
 	"github.com/dynabolt/dynabolt/internal/expr"
 	"github.com/dynabolt/dynabolt/internal/op"
 )
@@ -85,7 +88,7 @@ type updateExpression struct {
 func Apply(expression string, args ...any) UpdateOption { return &updateExpression{expression, args} }
 
 func (u *updateExpression) addTo(w *write) error {
-	actions, err := parse(w.binding, expr.ParseUpdate, u.text, u.args)
+	actions, err := parse(&w.arguments, expr.ParseUpdate, u.text, u.args)
 	w.request[0].Update = append(w.request[0].Update, actions...)
 	return err
 }
@@ -102,11 +105,12 @@ func (w *write) finishUpdate(req *op.Write) error {
 		if a.Path.Name == w.kindName {
 			return invalidf("an update cannot change the item's kind").About(a.Path.Name)
 		}
-		if c := w.codecAt(a.Path); c != nil && a.Verb != expr.Remove {
+		if c := w.codecAt(a.Path); c != nil && c.Scalar() {
+			req.Vet = w
+		} else if c != nil && a.Verb != expr.Remove {
 			for _, value := range constants(a.Value, make([]attr.Value, 0, 2)) {
-				// A sum may fit where a negative addend does not.
-				if err := c.Fits(value); err != nil && (a.Verb != expr.Add || c.Fits(negated(value)) != nil) {
-					return &op.Error{Kind: ErrInvalid, Attribute: a.Path.Name, Cause: err}
+				if err := fits(c, a.Path.Name, value); err != nil {
+					return err
 				}
 			}
 		}
@@ -114,6 +118,12 @@ func (w *write) finishUpdate(req *op.Write) error {
 			if a.Verb == expr.Set && a.Path.Name == key.name && len(a.Path.Steps) == 0 && key.empty(a.Value.Value) {
 				*a = expr.Action{Verb: expr.Remove, Path: a.Path}
 			}
+		}
+	}
+	if w.upsert {
+		names := w.keyNames
+		if err := cmp.Or(fits(w.partition, names[0], req.Key.Partition), fits(w.sort, names[len(names)-1], req.Key.Sort)); err != nil {
+			return err
 		}
 	}
 	if w.upsert && w.kindName != "" && !w.schema.Keys.Has(w.kindName) {
@@ -133,9 +143,26 @@ func constants(o expr.Operand, dst []attr.Value) []attr.Value {
 	return dst
 }
 
-func negated(v attr.Value) attr.Value {
-	if v.Kind() == attr.KindNumber {
-		v, _ = attr.Subtract(attr.Int(0), v) // the range of numbers is symmetric
+// Vet implements [op.Vetter]. It sees what no constant shows, such as a sum that
+// overflows its field.
+func (w *write) Vet(updated attr.Item) error {
+	for i := range w.request[0].Update {
+		path := w.request[0].Update[i].Path
+		if c := w.codecAt(path); c != nil && c.Scalar() {
+			if err := fits(c, path.Name, path.Get(updated)); err != nil {
+				return err
+			}
+		}
 	}
-	return v
+	return nil
+}
+
+// fits refuses a value that its field, whose codec may be nil, could not read.
+func fits(c *codec.Codec, name string, value attr.Value) error {
+	if c != nil && value.Exists() {
+		if err := c.Fits(value); err != nil {
+			return &op.Error{Kind: ErrInvalid, Attribute: name, Cause: err}
+		}
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,12 +28,14 @@ type view struct {
 	ofKind   *expr.Condition // nil without kindName
 
 	bound atomic.Pointer[binding]
+	spare sync.Pool // of zero *T, since reflection needs its T on the heap
 }
 
 // A binding is a view as it applies to one version of its table's schema.
 type binding struct {
 	*view
 	schema          *op.Schema
+	keyNames        []string
 	partition, sort *codec.Codec   // of the table key's fields, or nil
 	inexact         []*codec.Field // key fields that could decode with a loss
 	sparse          []sparseKey
@@ -54,10 +57,11 @@ func newView(db *DB, name string, t reflect.Type) (*view, *declaration, error) {
 	if err != nil {
 		return nil, nil, op.Invalid(err)
 	}
-	if kind := c.Kind(); kind != attr.KindMap && kind != attr.KindNone {
+	if !holdsItems(c) {
 		return nil, nil, invalidf("an item is a struct, a map or an Item, not %s", t)
 	}
 	v := &view{db: db, name: name, codec: c, isStruct: c.Fields() != nil}
+	v.spare.New = func() any { return reflect.New(t).Interface() }
 	d := &declaration{schema: op.Schema{Name: name}}
 	if v.isStruct {
 		if err := v.readTags(indirect(t), d); err != nil {
@@ -70,9 +74,29 @@ func newView(db *DB, name string, t reflect.Type) (*view, *declaration, error) {
 	return v, d, nil
 }
 
+func holdsItems(c *codec.Codec) bool { return c.Kind() == attr.KindMap || c.Kind() == attr.KindNone }
+
+// tableName, lastBound and bind allow the nil view of a zero Table or Query.
+func (v *view) tableName() string {
+	if v == nil {
+		return ""
+	}
+	return v.name
+}
+
+func (v *view) lastBound() *binding {
+	if v == nil {
+		return nil
+	}
+	return v.bound.Load()
+}
+
 // bind returns the binding for the table's schema as it is now, which another
 // view or interface may have changed.
 func (v *view) bind(ctx context.Context) (*binding, error) {
+	if v == nil {
+		return nil, invalidf("a Table comes from OpenTable, and a Query from a Table")
+	}
 	schema, err := v.db.backend.Schema(ctx, v.name)
 	if err != nil {
 		return nil, err
@@ -84,7 +108,7 @@ func (v *view) bind(ctx context.Context) (*binding, error) {
 		return nil, errKeyConflict(v.keys, schema.Keys)
 	}
 
-	b := &binding{view: v, schema: schema}
+	b := &binding{view: v, schema: schema, keyNames: schema.Keys.Names()}
 	for i, a := range schema.Keys.All() {
 		f := v.codec.Field(a.Name)
 		if f == nil {
@@ -172,7 +196,7 @@ func (b *binding) decode(item attr.Item, dst any) error {
 }
 
 func (b *binding) errDecode(item attr.Item, attribute string, cause error) error {
-	return &op.Error{Kind: ErrDecode, Key: item.Only(b.schema.Keys.Names()), Attribute: attribute, Cause: cause}
+	return &op.Error{Kind: ErrDecode, Key: item.Only(b.keyNames), Attribute: attribute, Cause: cause}
 }
 
 // fail returns err, which is not nil, as the failure of a call on one item.

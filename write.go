@@ -1,7 +1,11 @@
 package dynabolt
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"sync"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/expr"
@@ -21,11 +25,23 @@ type UpdateOption interface {
 
 // write is a write in the making.
 type write struct {
-	*binding
+	arguments
 	request [1]op.Write
 	asked   *expr.Condition // by the caller
 	upsert  bool
 	old     any // where the old item goes, or nil
+
+	// Room for what most requests point to.
+	actions [4]expr.Action
+	both    expr.Condition
+	terms   [2]*expr.Condition
+}
+
+var writes = sync.Pool{New: func() any { return new(write) }}
+
+func (w *write) release() {
+	*w = write{}
+	writes.Put(w)
 }
 
 type everyWrite struct{}
@@ -44,7 +60,7 @@ type condition struct {
 func If(expression string, args ...any) WriteOption { return &condition{text: expression, args: args} }
 
 func (c *condition) addTo(w *write) error {
-	parsed, err := parse(w.binding, expr.ParseCondition, c.text, c.args)
+	parsed, err := parse(&w.arguments, expr.ParseCondition, c.text, c.args)
 	w.asked = expr.AllOf(w.asked, parsed)
 	return err
 }
@@ -76,12 +92,15 @@ type returnOld struct {
 }
 
 // ReturnOld has a write that succeeds store the item that it replaced in *dst,
-// or the zero T if there was none. With a pointer for T, that is nil.
+// or the zero T if there was none. With a pointer for T, that is nil. If the
+// item does not fit T, the write is still made, and returns [ErrDecode].
 func ReturnOld[T any](dst *T) WriteOption { return returnOld{dst: dst} }
 
 func (r returnOld) addTo(w *write) error {
-	_, _, err := target(r.dst)
-	w.old = r.dst
+	_, c, err := target(r.dst)
+	if w.old = r.dst; err == nil && !holdsItems(c) {
+		return invalidf("ReturnOld needs a struct, a map or an Item to fill, not %T", r.dst)
+	}
 	return err
 }
 
@@ -95,6 +114,52 @@ func (upsert) addTo(w *write) error {
 	return nil
 }
 
+func (v *view) newWrite(ctx context.Context, verb op.Verb) (*write, error) {
+	b, err := v.bind(ctx)
+	if err != nil {
+		return nil, tableError(verbNames[verb], v.tableName(), err)
+	}
+	w := writes.Get().(*write)
+	w.binding, w.request[0].Verb, w.request[0].Update = b, verb, w.actions[:0]
+	return w, nil
+}
+
+// perform makes a write that has its item or key, unless err says why it has not.
+func perform[O UpdateOption](ctx context.Context, w *write, options []O, err error) error {
+	req := &w.request[0]
+	for _, option := range options {
+		if err == nil && any(option) != nil {
+			err = option.addTo(w)
+		}
+	}
+	if err == nil {
+		err = w.finish()
+	}
+	if err == nil {
+		if err = w.db.items(ctx).Write(ctx, op.WriteSet{Writes: w.request[:]}); err != nil {
+			err = w.explain(req, w.asked, w.upsert, err)
+		}
+	}
+	if err == nil && w.old != nil {
+		old := attr.Map(req.Old)
+		if req.Old.IsZero() {
+			old = attr.Value{}
+		}
+		err = errAfterWrite(decodeInto(old, w.old))
+	}
+	if err != nil {
+		return w.failWrite(req, err)
+	}
+	return nil
+}
+
+func errAfterWrite(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the write was made, but %w", err)
+}
+
 // finish completes the request once the options are in.
 func (w *write) finish() error {
 	req, guard := &w.request[0], w.free
@@ -106,7 +171,11 @@ func (w *write) finish() error {
 			return err
 		}
 	}
-	req.Table, req.Condition, req.Live = w.name, expr.AllOf(guard, w.asked), true
+	req.Table, req.Condition, req.Live = w.name, cmp.Or(guard, w.asked), true
+	if guard != nil && w.asked != nil {
+		w.terms = [2]*expr.Condition{guard, w.asked}
+		w.both, req.Condition = expr.Condition{Op: expr.And, Terms: w.terms[:]}, &w.both
+	}
 	return nil
 }
 

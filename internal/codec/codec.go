@@ -92,6 +92,10 @@ func (c *Codec) Exact() bool {
 	}
 }
 
+// Scalar reports whether c's type is a string, number, boolean or time that is
+// decoded with no call to its own methods.
+func (c *Codec) Scalar() bool { return opString <= c.base().op && c.base().op <= opUnixTime }
+
 // Fields returns the fields of a struct or a pointer to one, in declaration
 // order, and nil for other types. The caller must not change them.
 func (c *Codec) Fields() []*Field { return c.base().fields }
@@ -111,7 +115,7 @@ func (c *Codec) Elem() *Codec {
 // Fits reports an error if av cannot be decoded into c's type.
 func (c *Codec) Fits(av attr.Value) error {
 	switch base := c.base(); base.op {
-	case opString, opBool:
+	case opString, opBool, opFloat64:
 		if av.Kind() == base.kind {
 			return nil
 		}

@@ -82,6 +82,9 @@ func (s *step) evaluate(e *Engine, tx *txn) error {
 			base = s.table.Schema.KeyItem(w.Key)
 		}
 		item, err := w.Update.Apply(base)
+		if err == nil && w.Vet != nil {
+			err = w.Vet.Vet(item)
+		}
 		if err != nil {
 			return op.Invalid(err)
 		}

@@ -47,6 +47,9 @@ func (m *Meter) Add(r Resource, u Units) {
 
 // Used returns the use so far.
 func (m *Meter) Used() map[Resource]Units {
+	if m == nil {
+		return nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.used)

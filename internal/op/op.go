@@ -140,10 +140,15 @@ type Write struct {
 	Item      attr.Item
 	Update    expr.Update
 	Condition *expr.Condition
-	Live      bool // see Get
+	Live      bool   // see Get
+	Vet       Vetter // of an Update's result, or nil
 
 	Outcome
 }
+
+// A Vetter may refuse an item before it is stored. It is called under locks, so
+// it must be quick and run no user's code.
+type Vetter interface{ Vet(attr.Item) error }
 
 // Outcome is what became of a Write.
 type Outcome struct {
