@@ -135,10 +135,34 @@ func (b *binding) operand(arg any, meets expr.Path, role expr.Role) (attr.Value,
 		return value, &op.Error{Kind: ErrInvalid, Attribute: meets.Name, Cause: err}
 	case !value.Exists():
 		return attr.Null(), nil
-	case c != nil && c.Kind() != attr.KindNone && c.Kind() != value.Kind() && value != attr.Null():
-		return value, invalidf("a %s cannot meet %s, which is stored as a %s", value.Kind(), meets, c.Kind()).About(meets.Name)
+	}
+	if given, stored := clash(c, value); given != stored {
+		return value, invalidf("a %s cannot meet %s, which has a %s there", given, meets, stored).About(meets.Name)
 	}
 	return value, nil
+}
+
+// clash returns the first two kinds in which a value differs from what c, which
+// may be nil, would store. They are equal if there are none.
+func clash(c *codec.Codec, v attr.Value) (given, stored attr.Kind) {
+	switch {
+	case c == nil || c.Kind() == attr.KindNone || v.Kind() == attr.KindNull:
+	case c.Kind() != v.Kind():
+		return v.Kind(), c.Kind()
+	case v.Kind() == attr.KindList:
+		for elem := range v.Elements() {
+			if given, stored = clash(c.Elem(), elem); given != stored {
+				break
+			}
+		}
+	case v.Kind() == attr.KindMap:
+		for name, field := range v.Item().All() {
+			if given, stored = clash(child(c, name), field); given != stored {
+				break
+			}
+		}
+	}
+	return given, stored
 }
 
 // addend returns an encoded argument as ADD and DELETE take it: a number, or a

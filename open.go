@@ -1,6 +1,7 @@
 package dynabolt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func OpenTable[T any](ctx context.Context, db *DB, name string, options ...Table
 		err = v.checkExpiry(d.expiry)
 	}
 	if err == nil {
-		err = db.ensure(ctx, d)
+		err = v.ensure(ctx, d)
 	}
 	if err == nil {
 		_, err = v.bind(ctx)
@@ -122,8 +123,9 @@ func setting(set func(*op.Schema)) TableOption {
 	}}
 }
 
-// ensure makes the database agree with a declaration.
-func (db *DB) ensure(ctx context.Context, d *declaration) error {
+// ensure makes the database agree with the view's declaration, or changes nothing.
+func (v *view) ensure(ctx context.Context, d *declaration) error {
+	db := v.db
 	if err := db.usable(); err != nil {
 		return err
 	}
@@ -136,8 +138,11 @@ func (db *DB) ensure(ctx context.Context, d *declaration) error {
 		case db.txn(ctx) != nil:
 			return errSchemaInTxn()
 		}
+		if err := v.checkKeys(d.schema.Keys); err != nil {
+			return err
+		}
 		if err = db.backend.CreateTable(ctx, d.schema); errors.Is(err, ErrExists) {
-			return db.ensure(ctx, d) // someone else was quicker
+			return v.ensure(ctx, d) // someone else was quicker
 		}
 		return err
 	} else if err != nil {
@@ -146,7 +151,7 @@ func (db *DB) ensure(ctx context.Context, d *declaration) error {
 
 	d.completeLocalIndexes(current.Keys)
 	wanted := current.Clone()
-	if err := d.mergeInto(wanted); err != nil {
+	if err := cmp.Or(d.mergeInto(wanted), v.checkKeys(current.Keys)); err != nil {
 		return err
 	}
 	if !reflect.DeepEqual(wanted, current.Clone()) {

@@ -154,8 +154,8 @@ func (q Query[T]) Limit(n int) Query[T] {
 }
 
 // StartAfter continues from the LastEvaluatedKey of an earlier page. The empty
-// cursor is the start. One that is malformed, or from another table, index,
-// partition key, segment or direction, is [ErrInvalid].
+// cursor is the start. One that is malformed, outside the sort key's range, or
+// from another table, index, partition key, segment or direction is [ErrInvalid].
 func (q Query[T]) StartAfter(cursor Cursor) Query[T] {
 	q.q.after = cursor
 	return q

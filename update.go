@@ -2,6 +2,7 @@ package dynabolt
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/codec"
@@ -60,6 +61,10 @@ func (a *action) addTo(w *write) error {
 	if err != nil {
 		return err
 	}
+	w.acted = true
+	if v := reflect.ValueOf(a.value); a.verb != expr.Set && v.Kind() == reflect.Slice && v.Len() == 0 && v.Type().Elem().Kind() != reflect.Uint8 {
+		return nil // no members to add or remove
+	}
 	var operand expr.Operand
 	if a.verb != expr.Remove {
 		role := expr.RoleSet
@@ -96,7 +101,7 @@ func (u *updateExpression) addTo(w *write) error {
 // finishUpdate holds an update to the rules that Put follows, so that the view
 // can read what it leaves.
 func (w *write) finishUpdate(req *op.Write) error {
-	if len(req.Update) == 0 && !w.upsert {
+	if len(req.Update) == 0 && !w.acted && !w.upsert {
 		return invalidf("an update needs an action, such as Set or Add")
 	}
 	for i := range req.Update {

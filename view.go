@@ -104,20 +104,17 @@ func (v *view) bind(ctx context.Context) (*binding, error) {
 	if b := v.bound.Load(); b != nil && b.schema == schema {
 		return b, nil
 	}
-	if len(v.keys.Partition) > 0 && !v.keys.Equal(schema.Keys) {
-		return nil, errKeyConflict(v.keys, schema.Keys)
+	if err := v.checkKeys(schema.Keys); err != nil {
+		return nil, err
 	}
 
 	b := &binding{view: v, schema: schema, keyNames: schema.Keys.Names()}
-	for i, a := range schema.Keys.All() {
-		f := v.codec.Field(a.Name)
-		if f == nil {
-			continue
-		}
-		if kind := f.Codec.Kind(); kind != a.Kind && kind != attr.KindNone {
-			return nil, invalidf("the table's key is a %s, but the field %s is stored as a %s", a.Kind, f.GoName, kind).About(a.Name)
-		}
-		if *[...]**codec.Codec{&b.partition, &b.sort}[i] = f.Codec; !f.Codec.Exact() {
+	b.partition = child(v.codec, b.keyNames[0])
+	if len(b.keyNames) > 1 {
+		b.sort = child(v.codec, b.keyNames[1])
+	}
+	for _, name := range b.keyNames {
+		if f := v.codec.Field(name); f != nil && !f.Codec.Exact() {
 			b.inexact = append(b.inexact, f)
 		}
 	}
@@ -136,6 +133,19 @@ func (v *view) bind(ctx context.Context) (*binding, error) {
 	b.present, b.free = expr.AllOf(b.exists, v.ofKind), expr.AnyOf(b.absent, v.ofKind)
 	v.bound.Store(b)
 	return b, nil
+}
+
+// checkKeys refuses a table key that the view's tags or fields contradict.
+func (v *view) checkKeys(keys op.Keys) error {
+	if len(v.keys.Partition) > 0 && !v.keys.Equal(keys) {
+		return errKeyConflict(v.keys, keys)
+	}
+	for _, a := range keys.All() {
+		if f := v.codec.Field(a.Name); f != nil && f.Codec.Kind() != a.Kind && f.Codec.Kind() != attr.KindNone {
+			return invalidf("the table's key is a %s, but the field %s is stored as a %s", a.Kind, f.GoName, f.Codec.Kind()).About(a.Name)
+		}
+	}
+	return nil
 }
 
 // empty reports whether the field is left out when it has this value.

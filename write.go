@@ -29,7 +29,8 @@ type write struct {
 	request [1]op.Write
 	asked   *expr.Condition // by the caller
 	upsert  bool
-	old     any // where the old item goes, or nil
+	acted   bool // whether an action was given, even one with nothing to do
+	old     any  // where the old item goes, or nil
 
 	// Room for what most requests point to.
 	actions [4]expr.Action

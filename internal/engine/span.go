@@ -25,9 +25,9 @@ func (ix *index) span(req *op.Range) (span store.Span, err error) {
 	}
 	switch {
 	case key == "" || req.After.Only(ix.keyNames) != req.After:
-		return span, op.Invalidf(op.RuleStartKey, "the start key does not have the attributes of the key")
+		return span, op.Invalidf(op.RuleStartKey, "the cursor does not have the attributes of the key")
 	case !span.Contains(key):
-		return span, op.Invalidf(op.RuleStartOutside, "the start key is outside the range to be read")
+		return span, op.Invalidf(op.RuleStartOutside, "the cursor lies outside the query's key condition")
 	}
 	return span.After(key), nil
 }

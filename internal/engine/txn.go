@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -153,7 +155,10 @@ func (tx *txn) write(ctx context.Context, w *op.Write) error {
 	}
 	s := &tx.steps[i]
 	trial.old = s.new
-	if err := trial.evaluate(tx.engine, tx); err != nil {
+	if err := trial.evaluate(tx.engine, tx); errors.Is(err, op.ErrConditionFailed) {
+		probe := charge{t.primary, p, true, cost(int(trial.old.Size), writeUnitBytes, transactionalPrice)}
+		return cmp.Or(tx.engine.pay(ctx, bill{probe}), err)
+	} else if err != nil {
 		return err
 	}
 	if !s.writes {
@@ -247,7 +252,9 @@ func (tx *txn) end(ctx context.Context, commit bool) error {
 
 func (w *writeSet) commitTxn(ctx context.Context, writes bool) error {
 	e := w.engine
-	if !writes {
+	if e.store.Closed() {
+		return store.ErrClosed
+	} else if !writes {
 		e.store.Look()
 	} else if err := e.usable(ctx); err != nil {
 		return err
