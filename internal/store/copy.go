@@ -124,6 +124,10 @@ func copySpaces(ctx context.Context, st state, progress Progress, to *file, step
 // copyTo makes an empty file equal to the store's own as of a checkpoint at the
 // end of the copy, and runs finish before any further checkpoint.
 func (d *disk) copyTo(ctx context.Context, to *file, progress Progress, finish func() error) error {
+	// Otherwise what has been deleted lately is copied, and stays as free pages.
+	if err := d.store.Checkpoint(); err != nil {
+		return err
+	}
 	m := &mirror{file: to}
 	between := func(fn func() error) error {
 		d.checkpointing.Lock()
@@ -245,7 +249,7 @@ func (d *disk) adopt(fresh *file) (adopted bool, err error) {
 		return false, err
 	}
 	old := d.file
-	d.file = fresh
+	d.file, fresh.db.AllocSize = fresh, old.db.AllocSize
 	if err = d.FS.SyncDir(filepath.Dir(d.path)); err != nil {
 		d.fail(err) // a later checkpoint could be lost with the rename
 	}

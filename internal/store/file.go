@@ -121,6 +121,7 @@ func initTemp(temp *os.File, files FS) (*file, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(temp.Name()))
 	}
+	f.db.AllocSize = 0 // a copy ends with its last page, and has no room to grow
 	return f, nil
 }
 

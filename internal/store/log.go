@@ -108,7 +108,8 @@ func (l *redoLog) sync(switchFiles bool) error {
 // leadLocked writes the pending group. It releases mu while it does.
 func (l *redoLog) leadLocked(sync, switchFiles bool) {
 	group, h := l.pending, groupHeader{first: l.taken + 1, last: l.last, synced: l.synced}
-	l.pending, l.taken, l.leading = append(l.spare[:0], zeros[:groupHeaderSize]...), l.last, true
+	l.spare = append(l.spare[:0], zeros[:groupHeaderSize]...)
+	l.pending, l.taken, l.leading = l.spare, l.last, true
 	l.mu.Unlock()
 
 	err := l.write(group, h, sync)
