@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/tidwall/buntdb"
+
+	"github.com/dynabolt/dynabolt/internal/view"
+)
+
+// BuntDB's index is plain keys too: its own JSON index parses two documents for
+// each comparison.
+type buntEngine struct{ db *buntdb.DB }
+
+func openBuntDB(string, shape) (store, error) {
+	db, err := buntdb.Open(":memory:")
+	s := newKVStore(buntEngine{db})
+	s.decode = decodeImmutable
+	return s, err
+}
+
+func (e buntEngine) read(fn func(kvTx) error) error {
+	return e.db.View(func(tx *buntdb.Tx) error { return fn(buntTx{tx}) })
+}
+
+func (e buntEngine) write(_ []key, fn func(kvTx) error) error {
+	return e.db.Update(func(tx *buntdb.Tx) error { return fn(buntTx{tx}) })
+}
+
+func (e buntEngine) close() error { return e.db.Close() }
+
+type buntTx struct{ tx *buntdb.Tx }
+
+func (tx buntTx) get(k []byte, fn func([]byte) error) error {
+	v, err := tx.tx.Get(view.String(k))
+	if errors.Is(err, buntdb.ErrNotFound) {
+		return errAbsent
+	} else if err != nil {
+		return err
+	}
+	return fn(view.Bytes(v))
+}
+
+func (tx buntTx) walk(prefix, from []byte, fn func(k, v []byte) error) error {
+	var stopped error
+	err := tx.tx.AscendGreaterOrEqual("", view.String(from), func(k, v string) bool {
+		if !strings.HasPrefix(k, view.String(prefix)) {
+			return false
+		}
+		stopped = fn(view.Bytes(k), view.Bytes(v))
+		return stopped == nil
+	})
+	return cmp.Or(err, stopped)
+}
+
+func (tx buntTx) set(k, v []byte) error {
+	_, _, err := tx.tx.Set(view.String(k), view.String(v), nil)
+	return err
+}
+
+func (tx buntTx) remove(k []byte) error {
+	_, err := tx.tx.Delete(view.String(k))
+	return err
+}
