@@ -259,8 +259,7 @@ func ExampleDB_Transact() {
 	})
 
 	// The wallet is short, so the purchase stays open.
-	var refusal *dynabolt.Error
-	if errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*dynabolt.Error](err); ok {
 		fmt.Println(refusal.Table, refusal.Stored)
 	}
 	fmt.Println(purchases.Get(ctx, key))
@@ -316,8 +315,7 @@ func ExampleWithThroughput() {
 	for ; err == nil; writes++ {
 		err = purchases.Put(ctx, Purchase{Customer: "ada", ID: fmt.Sprint(writes)})
 	}
-	var refusal *dynabolt.Error
-	if errors.Is(err, dynabolt.ErrThrottled) && errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*dynabolt.Error](err); ok && errors.Is(err, dynabolt.ErrThrottled) {
 		fmt.Println("write", writes, "must wait", refusal.RetryAfter)
 	}
 	// Output: write 301 must wait 1s
