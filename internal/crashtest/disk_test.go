@@ -181,7 +181,7 @@ func (d *disk) Commit(tx *bbolt.Tx) error {
 		return err
 	}
 	for at := 2 * pageSize; at < len(later); at += pageSize {
-		if page := later[at:][:pageSize]; at >= len(earlier) || !bytes.Equal(page, earlier[at:][:pageSize]) {
+		if page := later[at:min(at+pageSize, len(later))]; at >= len(earlier) || !bytes.HasPrefix(earlier[at:], page) {
 			d.write(i, at, page)
 		}
 	}

@@ -137,12 +137,12 @@ func kill(t *testing.T, dir, target string, random *rand.Rand, p *promise) (phas
 	ticks := random.IntN(map[string]int{loading: 120, recovering: 6, backfilling: 50}[target])
 	killed := false
 	for reached := false; lines.Scan(); {
-		switch line := lines.Text(); {
-		case line == tick:
+		switch line := lines.Text(); line {
+		case tick:
 			if phase == target {
 				ticks--
 			}
-		case line == loading || line == recovering || line == backfilling:
+		case loading, recovering, backfilling:
 			phase = line
 			reached = reached || phase == target || target == recovering
 		default:

@@ -1,6 +1,7 @@
 package crashtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -161,6 +162,39 @@ func (t tables) verify(ctx context.Context, p promise) (err error) {
 		if err := compare(ctx, t.records.Index(ix.Name).Scan(), indexed, ix.Items, ix.Bytes); err != nil {
 			return fmt.Errorf("index %s after steps %v: %w", ix.Name, steps, err)
 		}
+	}
+	if _, err := t.db.Check(ctx); err != nil {
+		return err
+	}
+	return t.replayStream(ctx, want)
+}
+
+// replayStream checks that the stream rebuilds the table, with no change missing
+// or repeated. It adds a record, to mark the stream's end.
+func (t tables) replayStream(ctx context.Context, want map[string]record) error {
+	end := record{Shelf: "end", Body: "end"}
+	if err := t.records.Put(ctx, end); err != nil {
+		return err
+	}
+	orZero := func(r *record) record { return *cmp.Or(r, &record{}) }
+	rebuilt, last := map[string]record{}, dynabolt.Oldest
+	for c, err := range t.records.Changes(ctx, dynabolt.Oldest) {
+		if err != nil {
+			return err
+		}
+		id := orZero(cmp.Or(c.New, c.Old)).id()
+		if last != dynabolt.Oldest && c.Position != last+1 || orZero(c.Old) != rebuilt[id] {
+			return fmt.Errorf("the stream's change %d, to %s, does not follow from those before", c.Position, id)
+		}
+		if orZero(c.New) == end {
+			break
+		}
+		if last, rebuilt[id] = c.Position, orZero(c.New); c.New == nil {
+			delete(rebuilt, id)
+		}
+	}
+	if !maps.Equal(rebuilt, want) {
+		return errors.New("the stream does not rebuild the table")
 	}
 	return nil
 }

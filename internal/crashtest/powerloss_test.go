@@ -113,13 +113,13 @@ func (s *simulation) losses() (n int) {
 }
 
 func TestPowerLoss(t *testing.T) {
-	for name, noSync := range map[string]bool{"default": false, "NoSync": true} {
-		t.Run(name, func(t *testing.T) {
-			s, goal := newSimulation(t, noSync), scale(1, 10_000)
-			if noSync {
-				goal = scale(1, 2_000)
-			}
-			for s.losses() < goal {
+	for run := range scale(2, 6) {
+		noSync := run == 0
+		t.Run(fmt.Sprint(run, ",NoSync=", noSync), func(t *testing.T) {
+			t.Parallel()
+			s := newSimulation(t, noSync)
+			s.random = newRandom(100 + run)
+			for s.losses() < scale(1, 2000) {
 				require.NoError(t, s.explore(moment{}, 9, 2))
 			}
 			t.Logf("%d power losses: %v", s.losses(), s.tried)
@@ -130,23 +130,27 @@ func TestPowerLoss(t *testing.T) {
 	}
 }
 
+// An omission leaves out a kind of sync, and says where that should tell.
+type omission struct {
+	sync  call
+	reach int // how many moments after the sync are worth a power loss
+	// killed, unless empty, is the call before which a first process dies, at one
+	// of its last two. The sync is then left out only by the second process.
+	killed call
+}
+
 // Leaving out any kind of sync must break a promise. That shows both that the
 // simulation can tell, and that the store has no sync to spare.
 func TestEverySyncIsNeeded(t *testing.T) {
-	for _, c := range []struct {
-		omit call
-		// killed, unless empty, is the call before which a first process dies. The
-		// sync is then left out only by the second.
-		killed call
-	}{
-		{omit: syncGroup}, {omit: syncGrowth}, {omit: syncPages}, {omit: syncHeader},
-		{omit: syncLogNames}, {omit: syncPublished}, {omit: syncReplaced},
-		{syncInheritedLog, syncGroup}, {syncInheritedFile, syncHeader}, {syncInheritedDir, syncReplaced},
+	for _, o := range []omission{
+		{syncGroup, 8, ""}, {syncGrowth, 8, ""}, {syncPages, 1, ""}, {syncHeader, 1, ""},
+		{syncLogNames, 24, ""}, {syncPublished, 24, ""}, {syncReplaced, 100, ""},
+		{syncInheritedLog, 8, syncGroup}, {syncInheritedFile, 12, syncHeader}, {syncInheritedDir, 24, syncReplaced},
 	} {
-		t.Run(string(c.omit), func(t *testing.T) {
+		t.Run(string(o.sync), func(t *testing.T) {
 			s := newSimulation(t, false)
 			for range 500 {
-				if err := s.seekLoss(c.omit, c.killed); err != nil {
+				if err := s.seekLoss(o); err != nil {
 					t.Logf("after %d power losses: %v", s.losses(), err)
 					return
 				}
@@ -157,23 +161,24 @@ func TestEverySyncIsNeeded(t *testing.T) {
 }
 
 // seekLoss loses power at some moments that follow an omitted sync.
-func (s *simulation) seekLoss(omit, killed call) error {
-	from, chores := moment{}, []chore{(*workload).idle, (*workload).compact, (*workload).checkpoint, (*workload).backUp}
-	if s.omit = ""; killed != "" {
+func (s *simulation) seekLoss(o omission) error {
+	from, chores := moment{}, []chore{(*workload).idle, (*workload).backUp, (*workload).compact, (*workload).checkpoint}
+	if s.omit = ""; o.killed != "" {
 		moments, err := s.restart(from, chores)
 		require.NoError(s.t, err)
-		from, chores = s.sample(slices.DeleteFunc(moments, func(m moment) bool { return m.before != killed }), 1)[0], chores[:1]
+		moments = slices.DeleteFunc(moments, func(m moment) bool { return m.before != o.killed })
+		from, chores = s.sample(moments[max(0, len(moments)-2):], 1)[0], chores[:1]
 	}
-	s.omit = omit
+	s.omit = o.sync
 	moments, err := s.restart(from, chores)
 	require.NoError(s.t, err)
 	var exposed []moment
 	for i, m := range moments {
-		if m.before == omit {
-			exposed = append(exposed, moments[i+1:min(i+24, len(moments))]...)
+		if m.before == o.sync {
+			exposed = append(exposed, moments[i+1:min(i+1+o.reach, len(moments))]...)
 		}
 	}
-	for _, m := range s.sample(exposed, 16) {
+	for _, m := range s.sample(exposed, 12) {
 		if _, err := s.losePower(m); err != nil {
 			return err
 		}

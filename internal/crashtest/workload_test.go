@@ -25,7 +25,7 @@ type tables struct {
 
 func openTables(ctx context.Context, db *dynabolt.DB) (t tables, err error) {
 	t.db = db
-	if t.records, err = dynabolt.OpenTable[record](ctx, db, recordsTable); err == nil {
+	if t.records, err = dynabolt.OpenTable[record](ctx, db, recordsTable, dynabolt.WithStream(dynabolt.StreamNewAndOld)); err == nil {
 		t.heads, err = dynabolt.OpenTable[head](ctx, db, headsTable)
 	}
 	return t, err
