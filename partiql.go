@@ -136,7 +136,7 @@ func failStatement(s *partiql.Statement, err error) *Error {
 }
 
 func (c *call) schema(ctx context.Context, db *DB) (*op.Schema, error) {
-	if err := cmp.Or(db.refusal, c.err); err != nil {
+	if err := cmp.Or(db.usable(), c.err); err != nil {
 		return nil, err
 	}
 	return db.backend.Schema(ctx, c.statement.Table)

@@ -245,6 +245,8 @@ func TestPartiQLRefusals(t *testing.T) {
 		db.Select(byAlbum+" ORDER BY sk DESC", "a").StartAfter(page.LastEvaluatedKey),
 		db.Select(byAlbum, "a").StartAfter(page.LastEvaluatedKey[1:]),
 		db.Select(byAlbum, "a").Limit(0),
+		new(dynabolt.DB).Select(byAlbum, "a"),
+		{},
 	} {
 		_, err := s.Page(t.Context())
 		require.ErrorIs(t, err, dynabolt.ErrInvalid)

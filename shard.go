@@ -1,0 +1,479 @@
+package dynabolt
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// MaxShards is the most shards that a key can be spread over.
+const MaxShards = 1000
+
+// A Sharding says how many shards a hot key has, and which of them gets an item.
+// It is not stored, so give the same one whenever the items are used.
+type Sharding struct {
+	shards int
+	by     string
+	random bool
+}
+
+// ShardBy calculates an item's shard from one of its attributes. If that is part
+// of the table's key, the item is found again with one read.
+func ShardBy(attribute string, shards int) Sharding { return Sharding{shards: shards, by: attribute} }
+
+// ShardAtRandom picks a shard for each write. On a table's own key, two Puts of
+// one key may so leave two items, and finding one takes a read of each shard.
+func ShardAtRandom(shards int) Sharding { return Sharding{shards: shards, random: true} }
+
+// Sharded is a view of a table that spreads a hot partition key, a string, over
+// several: "open" is stored as "open#0", "open#1" and so on. It adds the suffix
+// to what it writes and takes it off what it returns. Conditions, filters and
+// other views see the stored value.
+type Sharded[T any] struct {
+	source   Index[T]
+	sharding Sharding
+}
+
+// Sharded returns the view that spreads the table's partition key.
+func (t *Table[T]) Sharded(sharding Sharding) Sharded[T] {
+	return Sharded[T]{Index[T](t.Scan()), sharding}
+}
+
+// Sharded returns the view that spreads the index's partition key, or the first
+// attribute of it. Items that lack that stay out of the index.
+func (ix Index[T]) Sharded(sharding Sharding) Sharded[T] { return Sharded[T]{ix, sharding} }
+
+// A spread is a sharding as it applies to one schema.
+type spread struct {
+	*binding
+	Sharding
+	keys      op.Keys // of the table or the index
+	attribute string  // that takes the suffix
+}
+
+func (s Sharded[T]) spread(b *binding) (spread, error) {
+	sp := spread{binding: b, Sharding: s.sharding, keys: b.schema.Keys}
+	if q := &s.source.q; q.index != "" || q.err != nil {
+		ix := b.schema.Index(q.index)
+		if ix == nil {
+			return sp, &op.Error{Kind: ErrIndexNotFound, Index: q.index}
+		}
+		sp.keys = ix.Keys
+	}
+	key := sp.keys.Partition[0]
+	switch sp.attribute = key.Name; {
+	case sp.shards < 1 || sp.shards > MaxShards:
+		return sp, invalidf("a key takes from 1 to %d shards, not %d", MaxShards, sp.shards)
+	case key.Kind != attr.KindString:
+		return sp, invalidf("only a string can take a shard's suffix, not a %s", key.Kind).About(key.Name)
+	case sp.random:
+		return sp, nil
+	case sp.by == "" || sp.by == key.Name:
+		return sp, invalidf("ShardBy needs an attribute other than the key that it spreads").About(sp.by)
+	}
+	return sp, b.checkName(sp.by)
+}
+
+func (s Sharded[T]) bind(ctx context.Context) (spread, error) {
+	b, err := s.source.q.view.bind(ctx)
+	if err != nil {
+		return spread{}, err
+	}
+	return s.spread(b)
+}
+
+func suffixed(key attr.Value, shard int) attr.Value {
+	return attr.String(key.Data() + "#" + strconv.Itoa(shard))
+}
+
+// check refuses a key that its suffix would disguise as a good one.
+func (sp *spread) check(key attr.Value) error {
+	if key.Kind() != attr.KindString || key.Data() == "" {
+		return invalidf("a sharded key is a string that is not empty, not %.64s", key).About(sp.attribute)
+	}
+	return nil
+}
+
+// place returns a key with the suffix for an item that has by. The hash decides
+// where stored items are, so it can never change.
+func (sp *spread) place(key, by attr.Value) (attr.Value, error) {
+	switch err := sp.check(key); {
+	case err != nil:
+		return key, err
+	case sp.random:
+		return suffixed(key, rand.N(sp.shards)), nil
+	case !by.Kind().Ordered():
+		return key, invalidf("a shard is calculated from a string, number or binary, not %.64s", by).About(sp.by)
+	}
+	return suffixed(key, int(xxhash.Sum64String(by.Data())%uint64(sp.shards))), nil
+}
+
+// strip takes the suffix off an item's key, if it has one.
+func (sp *spread) strip(item attr.Item) attr.Item {
+	key := item.Get(sp.attribute)
+	if i := strings.LastIndexByte(key.Data(), '#'); i > 0 {
+		plain := attr.String(key.Data()[:i])
+		if n, err := strconv.Atoi(key.Data()[i+1:]); err == nil && n >= 0 && n < sp.shards && suffixed(plain, n) == key {
+			return item.With(sp.attribute, plain)
+		}
+	}
+	return item
+}
+
+// Put stores an item in its shard, as [Table.Put] does.
+func (s Sharded[T]) Put(ctx context.Context, item T, options ...WriteOption) error {
+	w, err := s.source.q.view.newWrite(ctx, op.Put)
+	if err != nil {
+		return err
+	}
+	defer w.release()
+	var stored attr.Item
+	sp, err := s.spread(w.binding)
+	if err == nil {
+		stored, err = sp.encode(&item)
+	}
+	if key := stored.Get(sp.attribute); err == nil && key.Exists() {
+		key, err = sp.place(key, stored.Get(sp.by))
+		stored = stored.With(sp.attribute, key)
+	}
+	w.request[0].Item = stored
+	return perform(ctx, w, options, err)
+}
+
+// Stored returns a value of the sharded attribute with its suffix, for an item
+// that has by in the attribute of [ShardBy]. Use it to [Set] a sharded index key,
+// or in [KeyOf]. For a random sharding, by is nil.
+func (s Sharded[T]) Stored(ctx context.Context, value, by any) (string, error) {
+	sp, err := s.bind(ctx)
+	if err != nil {
+		return "", tableError("shard", s.source.q.view.tableName(), err)
+	}
+	key, err := keyValue(sp.attribute, child(sp.codec, sp.attribute), value)
+	source, unfit := keyValue(sp.by, child(sp.codec, sp.by), by)
+	if err = cmp.Or(err, unfit); err == nil && sp.random && by != nil {
+		err = invalidf("a random shard is calculated from nothing, so by must be nil")
+	} else if err == nil {
+		key, err = sp.place(key, source)
+	}
+	if err != nil {
+		return "", tableError("shard", sp.name, err)
+	}
+	return key.Data(), nil
+}
+
+// Get returns the item with a key, given without its suffix, or [ErrNotFound].
+// Unless the key itself tells the shard, it looks in each.
+func (s Sharded[T]) Get(ctx context.Context, key Key, options ...GetOption) (T, error) {
+	sp, k, err := s.bindKey(ctx, key)
+	if err != nil {
+		return *new(T), tableError("get", s.source.q.view.tableName(), err)
+	}
+	var decoded T
+	_, item, err := sp.find(ctx, k, true, options)
+	if err == nil {
+		decoded, err = decodeAs[T](sp.binding, sp.strip(item))
+	}
+	if err != nil {
+		return decoded, sp.fail("get", k, err)
+	}
+	return decoded, nil
+}
+
+// Locate returns the key under which an item is stored, for [Table.Update] and
+// [Table.Delete]. Unless the key itself tells the shard, it looks in each, and
+// may return [ErrNotFound].
+func (s Sharded[T]) Locate(ctx context.Context, key Key) (Key, error) {
+	sp, k, err := s.bindKey(ctx, key)
+	if err != nil {
+		return Key{}, tableError("locate", s.source.q.view.tableName(), err)
+	}
+	stored, _, err := sp.find(ctx, k, false, nil)
+	if err != nil {
+		return Key{}, sp.fail("locate", k, err)
+	}
+	return stored, nil
+}
+
+func (s Sharded[T]) bindKey(ctx context.Context, key Key) (sp spread, k op.Key, err error) {
+	if sp, err = s.bind(ctx); err == nil {
+		k, err = sp.key(key)
+	}
+	return sp, k, err
+}
+
+// candidates returns the keys under which an item could be stored.
+func (sp *spread) candidates(k op.Key) (keys []Key, err error) {
+	plain := sp.schema.KeyItem(k)
+	key, by := plain.Get(sp.attribute), plain.Get(sp.by)
+	add := func(key attr.Value) {
+		k := sp.schema.KeyOf(plain.With(sp.attribute, key))
+		keys = append(keys, Key{Value(k.Partition), Value(k.Sort), 1 + len(sp.schema.Keys.Sort)})
+	}
+	switch {
+	case !key.Exists():
+		add(key)
+	case by.Exists():
+		key, err = sp.place(key, by)
+		add(key)
+	default:
+		err = sp.check(key)
+		for shard := range sp.shards {
+			add(suffixed(key, shard))
+		}
+	}
+	return keys, err
+}
+
+// find returns an item's stored key, and the item too if it is wanted.
+func (sp *spread) find(ctx context.Context, k op.Key, wanted bool, options []GetOption) (Key, attr.Item, error) {
+	keys, unfit := sp.candidates(k)
+	g, err := sp.getter(ctx, options)
+	if err = cmp.Or(unfit, err); err != nil || len(keys) == 1 && !wanted {
+		return keys[0], attr.Item{}, err
+	}
+	for _, key := range keys {
+		if _, item, err := g.get(ctx, key); !errors.Is(err, ErrNotFound) {
+			return key, item, err
+		}
+	}
+	return Key{}, attr.Item{}, ErrNotFound
+}
+
+// Query reads the items in all the shards of a partition key, given without a
+// suffix, as one sequence in order of sort key. It is refined and paged like any
+// other query. Each shard is read a little at a time, as the order calls for it,
+// so to see them all at one moment run it in a transaction.
+func (s Sharded[T]) Query(partition any, more ...any) Query[T] {
+	q := s.source.Query(partition, more...)
+	q.q.through = func(b *binding, items op.Items) op.Items {
+		sp, err := s.spread(b)
+		return &gather{Items: items, sp: sp, err: err}
+	}
+	return q
+}
+
+// A gather answers the pages of one query by merging its shards.
+//
+// Its order is that of each shard: by the sort attributes and then the table's
+// key. So one position, with each shard's own suffix, continues them all. The
+// position stands for the suffix with a number. Shards that may share a table key
+// are taken in turn, and those from that number on have yet to give theirs.
+type gather struct {
+	op.Items
+	sp  spread
+	err error
+
+	order []string // the key attributes, less the sharded one, that decide the order
+	req   op.Range // what the shards' requests share
+	lanes lanes    // those with something at hand, least first
+	dry   []*lane  // those that must be read before the merge can go on
+}
+
+// A lane is one shard's part in a gather.
+type lane struct {
+	turn      int
+	partition []attr.Value
+	items     []attr.Item
+	after     attr.Item // where its last read stopped; zero at the start and the end
+	tied      bool      // its item at after is still to be read
+	batch     int       // how many items its next read examines
+	head      string    // the place in the order of its first item, or else of after
+}
+
+// A shard is first read for its share of the page, and then for twice as much
+// each time, which bounds both the requests and what is read in vain.
+const (
+	firstBatch   = 16 // if there is no limit to share out
+	largestBatch = 512
+	pageScanned  = 16 * largestBatch // ends a page that a filter keeps small
+)
+
+func (g *gather) start(req *op.Range) error {
+	sp, shards := &g.sp, g.sp.shards
+	if err := cmp.Or(g.err, sp.check(req.Partition[0])); err != nil {
+		return err
+	}
+	pending, ok := req.After.Get(sp.attribute).Int64()
+	if !req.After.IsZero() && (!ok || pending < 0 || pending > int64(shards)) {
+		return op.Invalidf(op.RuleStartKey, "the cursor belongs to another query")
+	}
+	g.order = []string{}
+	for _, a := range slices.Concat(sp.keys.Sort, sp.schema.Keys.All(), sp.keys.Partition) {
+		if a.Name != sp.attribute {
+			g.order = append(g.order, a.Name)
+		}
+	}
+	g.req, g.lanes.descending = *req, req.Descending
+	if g.req.CountOnly = false; req.Projection != nil {
+		if g.req.Projection, g.err = g.widen(req.Projection); g.err != nil {
+			return g.err
+		}
+	}
+	batch := cmp.Or((req.MaxMatched+shards-1)/shards, firstBatch)
+	for turn := range shards {
+		shard := turn
+		if req.Descending {
+			shard = shards - 1 - turn
+		}
+		l := &lane{turn: turn, partition: slices.Clone(req.Partition), batch: min(batch, largestBatch)}
+		if l.partition[0] = suffixed(req.Partition[0], shard); !req.After.IsZero() {
+			l.after, l.tied = req.After.With(sp.attribute, l.partition[0]), int64(turn) >= pending
+		}
+		g.dry = append(g.dry, l)
+	}
+	return nil
+}
+
+// widen returns a projection that also keeps what the merge compares.
+func (g *gather) widen(projection *expr.Projection) (*expr.Projection, error) {
+	names := append(slices.Clone(g.order), g.sp.attribute)
+	for path := range projection.Paths() {
+		names = append(names, path.Name)
+	}
+	slices.Sort(names)
+	var paths []expr.Path
+	for _, name := range slices.Compact(names) {
+		paths = append(paths, expr.Path{Name: name})
+	}
+	return expr.NewProjection(paths)
+}
+
+// Read implements [op.Items], for the pages of one query in turn.
+func (g *gather) Read(ctx context.Context, req *op.Range) (op.Page, error) {
+	if g.order == nil {
+		if err := g.start(req); err != nil {
+			return op.Page{}, err
+		}
+	}
+	page := op.Page{Items: req.Into[:0]}
+	for bytes := 0; ; {
+		for _, l := range g.dry {
+			scanned, err := g.refill(ctx, l, max(req.MaxMatched-page.Matched, 0))
+			if err != nil {
+				return op.Page{}, err
+			}
+			page.Scanned += scanned
+			g.queue(l)
+		}
+		if g.dry = g.dry[:0]; g.lanes.Len() == 0 {
+			return page, nil
+		}
+
+		// With no item at hand, a lane is at one that the filter dropped.
+		l := heap.Pop(&g.lanes).(*lane)
+		at, place := l.after, l.head
+		if len(l.items) > 0 {
+			at, l.items = l.items[0], l.items[1:]
+			if page.Matched++; !req.CountOnly {
+				page.Items, bytes = append(page.Items, g.sp.strip(req.Projection.Apply(at))), bytes+len(at.Data())
+			}
+		}
+		if len(l.items) > 0 {
+			g.queue(l)
+		} else if !l.after.IsZero() {
+			g.dry = append(g.dry, l)
+		}
+		if req.MaxMatched > 0 && page.Matched == req.MaxMatched || bytes >= op.PageBytes || page.Scanned >= pageScanned {
+			page.Last = g.position(at, place)
+			return page, nil
+		}
+	}
+}
+
+// refill reads on in a lane, for at most wanted items unless that is 0.
+func (g *gather) refill(ctx context.Context, l *lane, wanted int) (scanned int, err error) {
+	req := g.req
+	req.Partition, req.After, req.Into = l.partition, l.after, nil
+	req.MaxScanned, req.MaxMatched = l.batch, wanted
+	page, err := g.Items.Read(ctx, &req) // first, as it holds after to the query's range
+	if err == nil && l.tied {
+		var tie op.Page
+		tie, err = g.readAt(ctx, req)
+		page.Items, page.Scanned = append(tie.Items, page.Items...), page.Scanned+tie.Scanned
+	}
+	l.items, l.after, l.tied, l.batch = page.Items, page.Last, false, min(2*l.batch, largestBatch)
+	return page.Scanned, err
+}
+
+// readAt reads the item at which req starts, which req itself leaves out.
+func (g *gather) readAt(ctx context.Context, req op.Range) (found op.Page, err error) {
+	req.Equal, req.Bound, req.MaxScanned, req.MaxMatched = nil, op.Bound{}, 0, 1
+	for _, a := range g.sp.keys.Sort {
+		req.Equal = append(req.Equal, req.After.Get(a.Name))
+	}
+	for _, name := range g.sp.schema.Keys.Names() {
+		same := expr.NewCondition(expr.Equal, expr.Attr(expr.Path{Name: name}), expr.Const(req.After.Get(name)))
+		req.Filter = expr.AllOf(req.Filter, same)
+	}
+	for req.After = (attr.Item{}); ; req.After = found.Last {
+		scanned := found.Scanned
+		found, err = g.Items.Read(ctx, &req)
+		if found.Scanned += scanned; err != nil || found.Matched > 0 || found.Last.IsZero() {
+			return found, err
+		}
+	}
+}
+
+// queue puts a lane in its place in the merge, unless it has ended.
+func (g *gather) queue(l *lane) {
+	head := l.after
+	if len(l.items) > 0 {
+		head = l.items[0]
+	}
+	if head.IsZero() {
+		return
+	}
+	place := make([]byte, 0, 128)
+	for _, name := range g.order {
+		place = attr.AppendKey(place, head.Get(name))
+	}
+	l.head = string(place)
+	heap.Push(&g.lanes, l)
+}
+
+// position returns where a page ends that has come to an item, or zero if
+// nothing follows.
+func (g *gather) position(at attr.Item, place string) attr.Item {
+	pending := g.sp.shards
+	if g.lanes.Len()+len(g.dry) == 0 {
+		return attr.Item{}
+	} else if g.lanes.Len() > 0 && g.lanes.all[0].head == place {
+		pending = g.lanes.all[0].turn
+	}
+	return at.Only(g.order).With(g.sp.attribute, attr.Int(int64(pending)))
+}
+
+// lanes is a [heap.Interface].
+type lanes struct {
+	all        []*lane
+	descending bool
+}
+
+func (h *lanes) Len() int      { return len(h.all) }
+func (h *lanes) Swap(i, j int) { h.all[i], h.all[j] = h.all[j], h.all[i] }
+func (h *lanes) Push(l any)    { h.all = append(h.all, l.(*lane)) }
+
+func (h *lanes) Less(i, j int) bool {
+	a, b := h.all[i], h.all[j]
+	if a.head == b.head {
+		return a.turn < b.turn
+	}
+	return a.head < b.head != h.descending
+}
+
+func (h *lanes) Pop() any {
+	l := h.all[len(h.all)-1]
+	h.all = h.all[:len(h.all)-1]
+	return l
+}
