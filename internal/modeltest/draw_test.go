@@ -61,8 +61,9 @@ func some[T any](t *rapid.T, label string, least, most int, from []T) []T {
 	return shuffled[:rapid.IntRange(least, min(most, len(from))).Draw(t, "how many")]
 }
 
+// drawValues shuffles, because a generator that can give up would end a step halfway.
 func drawValues(t *rapid.T, kind dynabolt.Kind, least, most int) (values []value) {
-	for _, text := range rapid.SliceOfNDistinct(rapid.SampledFrom(texts[kind]), least, most, rapid.ID).Draw(t, "values") {
+	for _, text := range some(t, "values", least, most, texts[kind]) {
 		values = append(values, value{kind, text})
 	}
 	return values

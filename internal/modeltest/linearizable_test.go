@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -81,6 +82,7 @@ func (r request) perform(ctx context.Context, db *dynabolt.DB, table *rows) (ans
 	case "rotate":
 		err = db.Transact(ctx, func(ctx context.Context) (err error) {
 			answer, err = readRegisters(ctx, table.Scan())
+			runtime.Gosched()
 			next, _ := r.apply(answer)
 			for id, n := range next {
 				if n == 0 {
