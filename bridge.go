@@ -1,6 +1,8 @@
 package dynabolt
 
 import (
+	"time"
+
 	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
@@ -8,6 +10,8 @@ import (
 
 func init() {
 	bridge.Backend = func(db any) op.Backend { return db.(*DB).backend }
+	bridge.Clock = func(any) func() time.Time { return time.Now }
+	bridge.Refusal = func(db any) error { return db.(*DB).refusal }
 	bridge.Store = func(db any) *store.Store { return db.(*DB).engine.Store() }
 	bridge.WithFS = func(files store.FS) any {
 		return option("the file system", true, nil, func(c *config) { c.store.FS = files })

@@ -4,6 +4,8 @@
 package bridge
 
 import (
+	"time"
+
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
 )
@@ -11,6 +13,11 @@ import (
 var (
 	// Backend returns the backend of a *dynabolt.DB.
 	Backend func(db any) op.Backend
+	// Clock returns the source of a *dynabolt.DB's time.
+	Clock func(db any) func() time.Time
+	// Refusal returns the error that every call on a *dynabolt.DB is to give,
+	// because its options were invalid, or nil.
+	Refusal func(db any) error
 	// Store returns the store under a *dynabolt.DB.
 	Store func(db any) *store.Store
 	// WithFS returns the dynabolt.Option that changes the disk through files.

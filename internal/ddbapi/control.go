@@ -1,4 +1,45 @@
 package ddbapi
 
+import "context"
+
 // controlOperations are those on tables, tags, expiry, streams and backups.
-var controlOperations = map[string]operation{}
+var controlOperations = map[string]operation{
+	"CreateTable":   handle((*API).createTable),
+	"DescribeTable": handle((*API).describeTable),
+	"UpdateTable":   handle((*API).updateTable),
+	"DeleteTable":   handle((*API).deleteTable),
+	"ListTables":    handle((*API).listTables),
+
+	"TagResource":        handleQuietly((*API).tagResource),
+	"UntagResource":      handleQuietly((*API).untagResource),
+	"ListTagsOfResource": handle((*API).listTagsOfResource),
+
+	"UpdateTimeToLive":   handle((*API).updateTimeToLive),
+	"DescribeTimeToLive": handle((*API).describeTimeToLive),
+
+	"ListStreams":      handle((*API).listStreams),
+	"DescribeStream":   handle((*API).describeStream),
+	"GetShardIterator": handle((*API).getShardIterator),
+	"GetRecords":       handle((*API).getRecords),
+
+	"CreateBackup":              handle((*API).createBackup),
+	"DescribeBackup":            handle((*API).describeBackup),
+	"ListBackups":               handle((*API).listBackups),
+	"DeleteBackup":              handle((*API).deleteBackup),
+	"RestoreTableFromBackup":    handle((*API).restoreTableFromBackup),
+	"DescribeContinuousBackups": handle((*API).describeContinuousBackups),
+
+	"DescribeLimits":    handle((*API).describeLimits),
+	"DescribeEndpoints": handle((*API).describeEndpoints),
+}
+
+// handleQuietly is like handle, for an operation whose response has no body.
+func handleQuietly[In any](method func(*API, context.Context, *In) error) operation {
+	return func(a *API, ctx context.Context, body, dst []byte) ([]byte, error) {
+		in := new(In)
+		if err := decode(body, in); err != nil {
+			return nil, err
+		}
+		return dst, method(a, ctx, in)
+	}
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/server"
+)
+
+// keysVariable holds keys where the list of processes does not show them.
+const keysVariable = "DYNABOLT_KEYS"
+
+type serveFlags struct {
+	addr, db              string
+	tlsCert, tlsKey       string
+	keys, hosts, origins  []string
+	noAuth, throttle, log bool
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve DynamoDB's wire protocol",
+		Long: "Serve DynamoDB's wire protocol to any AWS SDK or the AWS CLI, until SIGINT or SIGTERM.\n" +
+			"Every key and region reaches the same tables. GET / is a health check.",
+		Example: `  dynabolt serve
+  dynabolt serve --db shop.db --log
+  ` + keysVariable + `=app:secret dynabolt serve --addr :8443 --tls-cert cert.pem --tls-key key.pem
+  dynabolt serve --addr :8000 --no-auth --allow-host dynamodb`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.addr, "addr", "127.0.0.1:8000", "listen on `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&f.db, "db", "", "keep the database in `FILE`, not in memory")
+	flags.StringArrayVar(&f.keys, "key", nil, "admit only requests signed with `ID:SECRET` (repeatable; default $"+keysVariable+", comma-separated)")
+	flags.BoolVar(&f.noAuth, "no-auth", false, "serve an address other than loopback with no authentication")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in `FILE`")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "the certificate's private key is in `FILE`")
+	flags.StringSliceVar(&f.hosts, "allow-host", nil, "answer to the host `NAME` too, or to any for *")
+	flags.StringSliceVar(&f.origins, "allow-origin", nil, "let web pages from `ORIGIN` use the server, or any for *")
+	flags.BoolVar(&f.throttle, "throttle", false, "enforce provisioned capacity, not only count it")
+	flags.BoolVar(&f.log, "log", false, "log each request on standard error")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
+	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	options, err := f.keyOptions()
+	if err != nil {
+		return err
+	}
+	l, url, err := f.listen(len(options) > 0)
+	if err != nil {
+		return err
+	}
+	defer l.Close() //nolint:errcheck // Serve closes it too
+	options = append(options, server.WithHosts(f.hosts...), server.WithOrigins(f.origins...))
+	if f.log {
+		options = append(options, server.WithLogger(logger))
+	}
+	db, err := f.open(logger)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	fmt.Fprintf(cmd.OutOrStdout(), "serving %s on %s\n", cmp.Or(f.db, "a database in memory"), url)
+	return server.Serve(cmd.Context(), l, server.New(db, options...))
+}
+
+func (f *serveFlags) keyOptions() (options []server.Option, err error) {
+	keys := f.keys
+	if list := os.Getenv(keysVariable); keys == nil && list != "" {
+		keys = strings.Split(list, ",")
+	}
+	for i, key := range keys {
+		id, secret, _ := strings.Cut(strings.TrimSpace(key), ":")
+		if id == "" || secret == "" || strings.ContainsAny(id, "/, ") {
+			return nil, fmt.Errorf("key %d is not ID:SECRET, with no slash, comma or space in the ID", i+1)
+		}
+		options = append(options, server.WithKey(id, secret))
+	}
+	if f.noAuth && len(options) > 0 {
+		return nil, fmt.Errorf("--no-auth contradicts the keys in --key or %s", keysVariable)
+	}
+	return options, nil
+}
+
+// listen binds the very address that it has checked.
+func (f *serveFlags) listen(hasKeys bool) (l net.Listener, url string, err error) {
+	addr, err := net.ResolveTCPAddr("tcp", f.addr)
+	if err != nil {
+		return nil, "", fmt.Errorf("--addr: %w", err)
+	}
+	if !addr.IP.IsLoopback() && !hasKeys && !f.noAuth {
+		return nil, "", fmt.Errorf("other machines can reach %q: give keys with --key or %s, or pass --no-auth to let anyone read and write", f.addr, keysVariable)
+	}
+	var certificate tls.Certificate
+	secure := f.tlsCert != "" || f.tlsKey != ""
+	if secure {
+		if certificate, err = tls.LoadX509KeyPair(f.tlsCert, f.tlsKey); err != nil {
+			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+	}
+	if l, err = net.ListenTCP("tcp", addr); err != nil {
+		return nil, "", err
+	}
+	if secure {
+		return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://" + l.Addr().String(), nil
+	}
+	return l, "http://" + l.Addr().String(), nil
+}
+
+func (f *serveFlags) open(logger *slog.Logger) (*dynabolt.DB, error) {
+	options := []dynabolt.Option{dynabolt.WithLogger(logger)}
+	if !f.throttle {
+		options = append(options, dynabolt.NoThrottling())
+	}
+	if f.db == "" {
+		return dynabolt.OpenMemory(options...), nil
+	}
+	return dynabolt.Open(f.db, options...)
+}

@@ -1,0 +1,201 @@
+package ddbapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// A table's stream has one shard, which stays open until the stream is disabled.
+
+var viewTypes = [...]string{
+	op.ViewKeys: "KEYS_ONLY", op.ViewNew: "NEW_IMAGE", op.ViewOld: "OLD_IMAGE", op.ViewBoth: "NEW_AND_OLD_IMAGES",
+}
+
+func describeStreamSetting(s op.Stream) *streamSpecification {
+	if s.View == 0 || s.Stopped {
+		return nil
+	}
+	return &streamSpecification{new(true), viewTypes[s.View]}
+}
+
+// applyTo starts a new stream, or stops the present one.
+func (in *streamSpecification) applyTo(s *op.Schema) error {
+	switch enable, enabled := *in.StreamEnabled, describeStreamSetting(s.Stream) != nil; {
+	case enable && in.StreamViewType == "":
+		return invalidParameter("StreamViewType must be specified when StreamEnabled is true")
+	case enable && enabled:
+		return invalid("Table already has an enabled stream: TableName: %s", s.Name)
+	case enable:
+		s.Stream = op.Stream{View: op.StreamView(slices.Index(viewTypes[:], in.StreamViewType)), Retention: s.Stream.Retention}
+	case !enabled:
+		return invalid("Table has no stream to disable: TableName: %s", s.Name)
+	default:
+		s.Stream.Stopped = true
+	}
+	return nil
+}
+
+func streamLabel(s *op.Schema) string {
+	return s.Stream.Started.UTC().Format("2006-01-02T15:04:05.000")
+}
+
+func (a *API) streamARN(s *op.Schema) string { return a.arn(s.Name, "stream", streamLabel(s)) }
+
+func shardID(s *op.Schema) string {
+	return fmt.Sprintf("shardId-%020d-%08x", max(0, s.Stream.Started.UnixMilli()), crc32.ChecksumIEEE([]byte(s.Name)))
+}
+
+// The bounds on the lengths of the names of streams and shards.
+const (
+	minStreamARN, maxStreamARN = 37, 1024
+	minShardID, maxShardID     = 28, 65
+)
+
+// parseChildARN splits the ARN of a table's stream or backup.
+func parseChildARN(arn, kind string) (table, id string, ok bool) {
+	table, path, ok := parseARN(arn)
+	id, isKind := strings.CutPrefix(path, kind+"/")
+	return table, id, ok && isKind && id != "" && table != "" && !strings.ContainsFunc(table, outsideName)
+}
+
+func errNoStream(arn string) error {
+	return Errorf(ResourceNotFound, "Requested resource not found: Stream: %s not found", arn)
+}
+
+// findStream returns the schema of the table that has a stream, and the page
+// with no records that is at the stream's oldest position.
+func (a *API) findStream(ctx context.Context, arn string) (s *op.Schema, oldest op.ChangePage, err error) {
+	table, label, ok := parseChildARN(arn, "stream")
+	if !ok {
+		return nil, oldest, invalid("Invalid StreamArn")
+	}
+	// Asked second, the schema vouches for the stream that gave the page.
+	if oldest, err = a.backend.Changes(ctx, op.Changes{Table: table, After: op.Oldest}); err == nil {
+		s, err = a.backend.Schema(ctx, table)
+	}
+	if errors.Is(err, op.ErrTableNotFound) || errors.Is(err, op.ErrNoStream) || err == nil && streamLabel(s) != label {
+		err = errNoStream(arn)
+	}
+	return s, oldest, err
+}
+
+type listStreamsInput struct {
+	TableName, ExclusiveStartStreamArn *string
+	Limit                              *int32
+}
+
+type streamSummary struct{ StreamArn, StreamLabel, TableName string }
+
+func (a *API) summarizeStream(s *op.Schema) streamSummary {
+	return streamSummary{a.streamARN(s), streamLabel(s), s.Name}
+}
+
+type listStreamsOutput struct {
+	Streams                []streamSummary
+	LastEvaluatedStreamArn string `json:",omitzero"`
+}
+
+func (a *API) listStreams(ctx context.Context, in *listStreamsInput) (*listStreamsOutput, error) {
+	var v violations
+	var only, after string
+	if in.TableName != nil {
+		only = v.table("tableName", in.TableName)
+	}
+	v.text("exclusiveStartStreamArn", in.ExclusiveStartStreamArn, minStreamARN, maxStreamARN)
+	between(&v, "limit", in.Limit, 1, maxListed)
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	if start := in.ExclusiveStartStreamArn; start != nil {
+		var ok bool
+		if after, _, ok = parseChildARN(*start, "stream"); !ok {
+			return nil, invalid("Invalid ExclusiveStartStreamArn")
+		}
+	}
+	names, err := a.backend.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if only != "" {
+		names = []string{only}
+	}
+	var streams []streamSummary
+	for _, name := range names {
+		switch s, err := a.backend.Schema(ctx, name); {
+		case err == nil && s.Stream.View != 0 && name > after:
+			streams = append(streams, a.summarizeStream(s))
+		case err != nil && (only != "" || !errors.Is(err, op.ErrTableNotFound)):
+			return nil, wordTableError(name, err)
+		}
+	}
+	page, more := firstListed(streams, in.Limit)
+	out := &listStreamsOutput{Streams: page}
+	if more {
+		out.LastEvaluatedStreamArn = page[len(page)-1].StreamArn
+	}
+	return out, nil
+}
+
+type describeStreamInput struct {
+	StreamArn             *string
+	Limit                 *int32
+	ExclusiveStartShardID *string `json:"ExclusiveStartShardId"`
+	ShardFilter           *struct {
+		Type    string
+		ShardID *string `json:"ShardId"`
+	}
+}
+
+type streamDescription struct {
+	streamSummary
+	StreamStatus, StreamViewType string
+	CreationRequestDateTime      epoch
+	KeySchema                    []keySchemaElement
+	Shards                       []shardDescription
+}
+
+type shardDescription struct {
+	ShardID             string `json:"ShardId"`
+	SequenceNumberRange struct {
+		StartingSequenceNumber string
+		EndingSequenceNumber   string `json:",omitzero"`
+	}
+}
+
+type describeStreamOutput struct{ StreamDescription streamDescription }
+
+func (a *API) describeStream(ctx context.Context, in *describeStreamInput) (*describeStreamOutput, error) {
+	var v violations
+	v.requiredText("streamArn", in.StreamArn, minStreamARN, maxStreamARN)
+	between(&v, "limit", in.Limit, 1, maxListed)
+	v.text("exclusiveStartShardId", in.ExclusiveStartShardID, minShardID, maxShardID)
+	if f := in.ShardFilter; f != nil {
+		v.requiredEnum("shardFilter.type", f.Type, "CHILD_SHARDS")
+		v.requiredText("shardFilter.shardId", f.ShardID, minShardID, maxShardID)
+	}
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	s, oldest, err := a.findStream(ctx, *in.StreamArn)
+	if err != nil {
+		return nil, err
+	}
+	d := streamDescription{
+		a.summarizeStream(s), statusEnabled, viewTypes[s.Stream.View], epochOf(s.Stream.Started), describeKeys(s.Keys), []shardDescription{},
+	}
+	shard := shardDescription{ShardID: shardID(s)}
+	shard.SequenceNumberRange.StartingSequenceNumber = sequenceAfter(oldest.Next)
+	if oldest.Stopped {
+		d.StreamStatus, shard.SequenceNumberRange.EndingSequenceNumber = statusDisabled, sequenceAfter(oldest.End)
+	}
+	if start := in.ExclusiveStartShardID; in.ShardFilter == nil && (start == nil || *start < shard.ShardID) {
+		d.Shards = append(d.Shards, shard)
+	}
+	return &describeStreamOutput{d}, nil
+}

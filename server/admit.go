@@ -1,0 +1,86 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/dynabolt/dynabolt/internal/ddbapi"
+)
+
+// maxHeadBytes is DynamoDB's limit on a request's line and header together.
+const maxHeadBytes = 16 << 10
+
+// admit refuses a request for what its line and header say, and adds to the
+// response's header what lets an allowed web page read it.
+func (h *handler) admit(response http.Header, r *http.Request) error {
+	if origin := r.Header.Get("Origin"); origin != "" {
+		if !listed(h.origins, strings.ToLower(origin)) {
+			return refuse(http.StatusForbidden, ddbapi.AccessDenied, "Web pages from %.256q are not allowed to use this server", origin)
+		}
+		response.Set("Access-Control-Allow-Origin", origin)
+		response.Set("Access-Control-Expose-Headers", "Date, X-Amz-Crc32, X-Amzn-Requestid")
+		response.Add("Vary", "Origin")
+	}
+	switch {
+	case !h.serves(hostName(r.Host)):
+		return refuse(http.StatusForbidden, ddbapi.AccessDenied,
+			"This server does not answer to the host name %.256q; use localhost or an IP address, or allow the name", r.Host)
+	case headBytes(r) > maxHeadBytes:
+		return ddbapi.Errorf(ddbapi.Serialization, "The request's line and header are over the limit of %d bytes", maxHeadBytes)
+	case r.URL.Path != "/" && r.URL.Path != "":
+		return refuse(http.StatusNotFound, ddbapi.UnknownOperation, "Requests go to the path /")
+	}
+	switch r.Method {
+	case http.MethodPost, http.MethodGet, http.MethodHead, http.MethodOptions:
+		return h.refusal
+	default:
+		response.Set("Allow", "GET, HEAD, OPTIONS, POST")
+		return refuse(http.StatusMethodNotAllowed, ddbapi.UnknownOperation, "Operations use the method POST")
+	}
+}
+
+// serves guards against DNS rebinding, by which a page whose own name comes to
+// resolve to this machine has the server for its origin. Nobody else decides
+// what localhost or an IP address resolves to.
+func (h *handler) serves(host string) bool {
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") || len(h.secrets) > 0 && len(h.hosts) == 0 {
+		return true
+	}
+	_, err := netip.ParseAddr(host)
+	return err == nil || listed(h.hosts, host)
+}
+
+func hostName(hostPort string) string {
+	host, _, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+	}
+	return strings.ToLower(strings.TrimSuffix(host, "."))
+}
+
+func listed(allowed []string, s string) bool {
+	return slices.Contains(allowed, s) || slices.Contains(allowed, "*")
+}
+
+func headBytes(r *http.Request) int {
+	n := len(r.RequestURI) + len(r.Host)
+	for name, values := range r.Header {
+		for _, value := range values {
+			n += len(name) + len(value) + len(": \r\n")
+		}
+	}
+	return n
+}
+
+// allowPreflight answers a browser that asks whether an admitted page may send
+// a request.
+func allowPreflight(response http.Header, r *http.Request) {
+	if r.Header.Get("Origin") != "" {
+		response.Set("Access-Control-Allow-Methods", "GET, POST")
+		response.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+		response.Set("Access-Control-Max-Age", "600")
+	}
+}

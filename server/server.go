@@ -1,0 +1,208 @@
+// Package server serves a database over DynamoDB's wire protocol, for any AWS
+// SDK and for the AWS CLI. Every key and region reaches the same tables.
+//
+// A handler without [WithKey] takes any request, signed or not, so it belongs
+// on a loopback address. Even then a web page cannot use it: it refuses
+// requests from browsers, and those sent to a host name that it does not know.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/internal/bridge"
+	"github.com/dynabolt/dynabolt/internal/ddbapi"
+)
+
+type handler struct {
+	api     *ddbapi.API
+	refusal error // of the options, or of the database's
+
+	secrets        map[string]string // by access key id
+	hosts, origins []string
+	log            *slog.Logger
+}
+
+// New returns the handler of DynamoDB's and DynamoDB Streams' operations on db,
+// which it does not close. GET / is a health check. New cannot fail: with an
+// invalid option, every request gets an error that names it.
+func New(db *dynabolt.DB, options ...Option) http.Handler {
+	h := &handler{api: ddbapi.Of(db), refusal: bridge.Refusal(db), secrets: map[string]string{}}
+	for _, option := range options {
+		if option.apply != nil {
+			h.refusal = errors.Join(h.refusal, option.apply(h))
+		}
+	}
+	return h
+}
+
+// An Option configures [New]. The zero Option does nothing.
+type Option struct{ apply func(*handler) error }
+
+// WithKey admits requests signed with an access key, and has all others
+// refused. Give it once for each key. The signature is AWS's version 4: it
+// covers the body, and must be within 15 minutes of the system's clock.
+func WithKey(id, secret string) Option {
+	return Option{func(h *handler) error {
+		if id == "" || secret == "" {
+			return errors.New("an access key needs an id and a secret")
+		}
+		h.secrets[id] = secret
+		return nil
+	}}
+}
+
+// WithHosts admits requests sent to these host names, or to any for "*", as
+// well as to localhost and to IP addresses. A handler that has keys and is
+// given no hosts admits any, because a signature covers the host.
+func WithHosts(names ...string) Option {
+	return Option{func(h *handler) error {
+		for _, name := range names {
+			h.hosts = append(h.hosts, hostName(name))
+		}
+		return nil
+	}}
+}
+
+// WithOrigins lets web pages from these origins, such as
+// "http://localhost:3000", use the handler through CORS. "*" lets any page.
+func WithOrigins(origins ...string) Option {
+	return Option{func(h *handler) error {
+		for _, origin := range origins {
+			h.origins = append(h.origins, strings.ToLower(strings.TrimSuffix(origin, "/")))
+		}
+		return nil
+	}}
+}
+
+// WithLogger logs each request's operation, outcome and duration. It never logs
+// a body or an error's message, which may quote one.
+func WithLogger(logger *slog.Logger) Option {
+	return Option{func(h *handler) error {
+		h.log = logger
+		return nil
+	}}
+}
+
+// An exchange is the memory that one request and its response use.
+type exchange struct{ request, response []byte }
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func (x *exchange) release() {
+	const keep = 2 << 20 // room for a full page
+	if cap(x.request)+cap(x.response) <= keep {
+		exchanges.Put(x)
+	}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var start time.Time
+	if h.log != nil {
+		start = time.Now()
+	}
+	x, id := exchanges.Get().(*exchange), ddbapi.NewRequestID()
+	defer x.release()
+
+	status, errorType := http.StatusOK, ""
+	switch err := h.admit(w.Header(), r); {
+	case err != nil:
+		status, errorType = x.fail(w, id, err)
+	case r.Method == http.MethodOptions:
+		allowPreflight(w.Header(), r)
+	case r.Method != http.MethodPost:
+		status = h.health(r.Context(), w)
+	default:
+		if err := h.perform(r, x); err != nil {
+			status, errorType = x.fail(w, id, err)
+		} else {
+			respond(w, id, status, x.response)
+		}
+	}
+	if h.log != nil {
+		h.log.InfoContext(r.Context(), "request", "method", r.Method, "target", r.Header.Get(targetHeader),
+			"status", status, "error", errorType, "duration", time.Since(start), "client", r.RemoteAddr, "id", id)
+	}
+}
+
+const targetHeader = "X-Amz-Target"
+
+// perform authenticates a request, and leaves its response in x.
+func (h *handler) perform(r *http.Request, x *exchange) (err error) {
+	var claim *signature
+	if len(h.secrets) > 0 {
+		if claim, err = h.signatureOf(r, time.Now()); err != nil {
+			return err
+		}
+	}
+	if r.ContentLength > maxBodyBytes {
+		return errTooLarge
+	}
+	if x.request, err = readBounded(x.request[:0], r.Body); errors.Is(err, errTooLarge) {
+		return err
+	} else if err != nil {
+		return ddbapi.Errorf(ddbapi.Serialization, "The request's body could not be read: %v", err)
+	}
+	if claim != nil {
+		if err := claim.verify(r, x.request); err != nil {
+			return err
+		}
+	}
+	body, err := expand(x.request, r.Header.Get("Content-Encoding"))
+	if err != nil {
+		return err
+	}
+	service, operation, _ := strings.Cut(r.Header.Get(targetHeader), ".")
+	if service != "DynamoDB_20120810" && service != "DynamoDBStreams_20120810" {
+		return ddbapi.Errorf(ddbapi.UnknownOperation, "The %s header must name an operation, as in DynamoDB_20120810.GetItem", targetHeader)
+	}
+	ctx := r.Context()
+	if operation == "DescribeEndpoints" {
+		ctx = ddbapi.WithAddress(ctx, r.Host)
+	}
+	response, err := h.api.Do(ctx, operation, body, x.response[:0])
+	if err == nil {
+		x.response = response
+	}
+	return err
+}
+
+func (x *exchange) fail(w http.ResponseWriter, id string, err error) (status int, errorType string) {
+	e, ok := errors.AsType[*ddbapi.Error](err)
+	if !ok {
+		e = ddbapi.Errorf(ddbapi.InternalServerError, "%v", err)
+	}
+	x.response = e.AppendJSON(x.response[:0])
+	respond(w, id, e.Status, x.response)
+	return e.Status, e.Type
+}
+
+// respond leaves errors in writing to net/http, which drops the connection.
+func respond(w http.ResponseWriter, id string, status int, body []byte) {
+	ddbapi.SetHeader(w.Header(), id, body)
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+// health says whether the database answers, and nothing about what it holds.
+func (h *handler) health(ctx context.Context, w http.ResponseWriter) int {
+	if _, err := h.api.Do(ctx, "ListTables", []byte("{}"), nil); err != nil {
+		http.Error(w, "unhealthy: dynabolt", http.StatusServiceUnavailable)
+		return http.StatusServiceUnavailable
+	}
+	_, _ = io.WriteString(w, "healthy: dynabolt\n")
+	return http.StatusOK
+}
+
+// refuse returns an exception with an HTTP status of its own.
+func refuse(status int, errorType, format string, args ...any) error {
+	return &ddbapi.Error{Type: errorType, Status: status, Message: fmt.Sprintf(format, args...)}
+}
