@@ -91,13 +91,7 @@ func (db *DB) RestoreTable(ctx context.Context, backup, table, newName string) e
 // file beside it and swapping the two. Reads and writes go on, but for a pause
 // at the swap, and a crash at any point loses nothing. In memory it does nothing.
 func (db *DB) Compact(ctx context.Context) error {
-	return db.job(ctx, "compact", func(s *store.Store) error {
-		// Deletions that are still in the buffer would leave their room in the new file.
-		if err := s.Checkpoint(); err != nil {
-			return err
-		}
-		return s.Compact(ctx, StageCopy.progress(ctx))
-	})
+	return db.job(ctx, "compact", func(s *store.Store) error { return s.Compact(ctx, StageCopy.progress(ctx)) })
 }
 
 // create runs what makes a file at a path that must be free.

@@ -44,17 +44,17 @@ func (s Stage) progress(ctx context.Context) store.Progress {
 
 // job runs a long job on the database. Its transaction would not be part of it.
 func (db *DB) job(ctx context.Context, operation string, run func(*store.Store) error) error {
-	err := db.refusal
-	switch s := db.engine.Store(); {
+	err := db.usable()
+	switch {
 	case err != nil:
-	case s.Closed():
+	case db.engine.Store().Closed():
 		err = ErrClosed
 	case db.txn(ctx) != nil:
 		err = invalidf("it cannot be part of a transaction")
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	default:
-		err = run(s)
+		err = run(db.engine.Store())
 	}
 	return newError(operation, err)
 }

@@ -101,7 +101,9 @@ func keepWriting(t *testing.T, write func(ctx context.Context, i int) error) (st
 	var n int
 	writer.Go(func() {
 		for {
-			assert.NoError(t, write(context.WithoutCancel(t.Context()), n))
+			if err := write(context.WithoutCancel(t.Context()), n); err != nil {
+				t.Errorf("write %d: %v", n, err)
+			}
 			if n++; n == 1 {
 				close(started)
 			}

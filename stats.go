@@ -40,12 +40,14 @@ type Usage struct {
 // the data and it stops no writer, so it suits polling. Its figures may straddle
 // a write in flight.
 func (db *DB) Stats(ctx context.Context) (Stats, error) {
-	s := db.engine.Store()
-	disk, err := s.Stats()
-	if s.Closed() {
+	if err := db.usable(); err != nil {
+		return Stats{}, newError("stats", err)
+	}
+	disk, err := db.engine.Store().Stats()
+	if db.engine.Store().Closed() {
 		err = ErrClosed
 	}
-	if err := cmp.Or(db.refusal, err, ctx.Err()); err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return Stats{}, newError("stats", err)
 	}
 	stats := Stats{
