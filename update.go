@@ -125,7 +125,7 @@ func (w *write) finishUpdate(req *op.Write) error {
 			}
 		}
 	}
-	if w.upsert {
+	if req.Create = w.upsert; w.upsert {
 		names := w.keyNames
 		if err := cmp.Or(fits(w.partition, names[0], req.Key.Partition), fits(w.sort, names[len(names)-1], req.Key.Sort)); err != nil {
 			return err

@@ -146,7 +146,7 @@ func (c charge) throttled(wait time.Duration, rate float64) *op.Error {
 		side = "write"
 	}
 	err := &op.Error{
-		Kind: op.ErrThrottled, Table: c.index.table.Schema.Name, Limit: int64(rate), RetryAfter: wait,
+		Kind: op.ErrThrottled, Table: c.index.table.Schema.Name, Limit: int64(rate), RetryAfter: wait, Write: c.write,
 		Cause: fmt.Errorf("the limit is %g %s units a second; retry after %v", rate, side, wait),
 	}
 	if c.index.global() {

@@ -57,6 +57,7 @@ func New(s *store.Store, options Options) (*Engine, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	e.tables.Store(&tables)
+	e.dropStaged()
 	for _, t := range tables {
 		e.startBackfills(t, nil)
 		e.startSweeper(t)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
@@ -57,8 +58,8 @@ func (e *Engine) CreateTable(ctx context.Context, schema op.Schema) error {
 	}
 	s.Expiry.Building = false
 	return e.store.Alone(ctx, func() error {
-		if e.lookup(s.Name) != nil {
-			return &op.Error{Kind: op.ErrExists, Table: s.Name}
+		if err := e.vacant(s.Name); err != nil {
+			return err
 		}
 		return e.redefine(nil, s)
 	})
@@ -165,23 +166,13 @@ func (e *Engine) redefine(old *table, schema *op.Schema) error {
 		}
 	}
 
-	var mutations []store.Mutation
-	for _, key := range slices.Sorted(maps.Keys(changes)) {
-		m, err := e.catalog.set(key, changes[key])
-		if err != nil {
-			return err
-		}
-		mutations = append(mutations, m)
-	}
+	var drops []store.Mutation
 	for _, space := range old.spaces() {
 		if !slices.Contains(t.spaces(), space) {
-			mutations = append(mutations, space.Drop())
+			drops = append(drops, space.Drop())
 		}
 	}
-	e.catalog.partition().Lock()
-	position := e.store.Apply(mutations)
-	e.catalog.partition().Unlock()
-	if err := e.store.Wait(position); err != nil {
+	if err := e.record(changes, drops); err != nil {
 		return err
 	}
 	e.tables.Store(&tables)
@@ -218,6 +209,10 @@ func (e *Engine) assignSpaces(old *table, schema *op.Schema) (definition, store.
 	if stream := &schema.Stream; stream.View != 0 {
 		if stream.Started.IsZero() {
 			stream.Started, had.Stream = e.options.Now().UTC(), catalogSpace
+			// A stream is known by its start, even on a clock that stands still.
+			if old != nil && stream.Started.Sub(old.Schema.Stream.Started) < time.Millisecond {
+				stream.Started = old.Schema.Stream.Started.Add(time.Millisecond)
+			}
 		}
 		def.Stream = assign(had.Stream)
 	}

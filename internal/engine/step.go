@@ -88,6 +88,9 @@ func (s *step) evaluate(e *Engine, tx *txn) error {
 		if err != nil {
 			return op.Invalid(err)
 		}
+		if old.IsZero() && item == base && len(w.Update) > 0 && !w.Create {
+			break // removing from an absent item does not create it
+		}
 		s.new, err = s.table.checkItem(item, old)
 		if s.new.Key = s.old.Key; err != nil {
 			return err

@@ -72,6 +72,10 @@ func (e *Engine) Write(ctx context.Context, set op.WriteSet) error {
 	if w.atomic = set.Atomic; w.atomic {
 		err = w.perform(ctx, set.Writes)
 	} else {
+		if set.Vetted {
+			err = w.prepare(ctx, set.Writes)
+			w.reset()
+		}
 		// Each is a record of its own, and one wait covers them all.
 		for i := 0; i < len(set.Writes) && err == nil; i++ {
 			err = w.perform(ctx, set.Writes[i:i+1])
@@ -98,8 +102,16 @@ func (w *writeSet) perform(ctx context.Context, writes []op.Write) error {
 	}
 	defer e.store.Leave()
 	defer w.reset()
+	if err := w.prepare(ctx, writes); err != nil {
+		return err
+	}
+	return w.commit(ctx)
+}
+
+// prepare validates the writes and makes their steps.
+func (w *writeSet) prepare(ctx context.Context, writes []op.Write) error {
 	for i := range writes {
-		t, err := e.table(ctx, writes[i].Table)
+		t, err := w.engine.table(ctx, writes[i].Table)
 		if err != nil {
 			return err
 		}
@@ -112,10 +124,7 @@ func (w *writeSet) perform(ctx context.Context, writes []op.Write) error {
 		}
 		w.steps = append(w.steps, s)
 	}
-	if err := w.checkDistinct(); err != nil {
-		return err
-	}
-	return w.commit(ctx)
+	return w.checkDistinct()
 }
 
 type itemKey struct {

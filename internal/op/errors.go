@@ -61,6 +61,7 @@ type Error struct {
 	Key                     attr.Item // of the write at fault
 	Limit                   int64
 	Expected, Actual        attr.Kind // of RuleKeyKind
+	Write                   bool      // of ErrThrottled: it is write capacity that ran out
 	RetryAfter              time.Duration
 }
 

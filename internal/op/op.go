@@ -119,6 +119,9 @@ type WriteSet struct {
 	// Atomic makes all the writes or none, at twice the capacity. No item may
 	// then be named twice. Otherwise they are made in turn until one fails.
 	Atomic bool
+	// Vetted validates all the writes, and refuses an item named twice,
+	// before it makes any. An atomic set always does.
+	Vetted bool
 }
 
 // Verb is what a Write does.
@@ -139,6 +142,7 @@ type Write struct {
 	Key       Key
 	Item      attr.Item
 	Update    expr.Update
+	Create    bool // makes even an Update that only removes create an absent item
 	Condition *expr.Condition
 	Live      bool   // see Get
 	Vet       Vetter // of an Update's result, or nil

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
+)
+
+var _ op.Archive = (*Engine)(nil)
+
+// CopyTable implements [op.Archive].
+func (e *Engine) CopyTable(ctx context.Context, name string, change func(*op.Schema) error) error {
+	t, err := e.table(ctx, name)
+	if err != nil {
+		return err
+	}
+	schema := t.Schema.Clone()
+	if err := change(schema); err != nil {
+		return err
+	}
+	if !schema.Keys.Equal(t.Schema.Keys) {
+		return op.Invalidf(op.RuleSchema, "a copy has the key of its original")
+	}
+	if err := schema.Validate(e.options.MaxGlobalIndexes); err != nil {
+		return err
+	}
+	schema.Created = e.options.Now().UTC()
+	err = e.buildTable(ctx, schema, func(st *stage) error {
+		return e.store.Each(ctx, t.Items, func(item store.Entry) error { return st.add(ctx, item) })
+	})
+	if errors.Is(err, store.ErrDropped) {
+		return &op.Error{Kind: op.ErrTableNotFound, Table: name}
+	}
+	return err
+}
+
+// SystemTables implements [op.Archive].
+func (e *Engine) SystemTables(ctx context.Context) ([]string, error) {
+	tables := *e.tables.Load()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(tables)), func(name string) bool { return !tables[name].Schema.System }), e.usable(ctx)
+}
+
+// Throttles reports whether a call on a table, or on any table for "", can be
+// refused for want of capacity.
+func (e *Engine) Throttles(name string) bool {
+	if e.options.Unthrottled {
+		return false
+	}
+	throttled := func(t *table) bool { return t != nil && t.primary.throttle != nil }
+	if name != "" {
+		return throttled(e.lookup(name))
+	}
+	for _, t := range *e.tables.Load() {
+		if throttled(t) {
+			return true
+		}
+	}
+	return false
+}
+
+// Now returns the time by the engine's clock.
+func (e *Engine) Now() time.Time { return e.options.Now() }
