@@ -77,13 +77,17 @@ func (it Item) Len() int {
 
 // Get returns the named attribute, which may be absent.
 func (it Item) Get(name string) Value {
-	for s := it.data; s != ""; {
-		var found string
-		var v Value
-		found, s = cutBytes(s)
-		if v, s = cutValue(s); found == name {
+	for s, at := it.data, 0; at < len(s); {
+		// Passing over a field with one-byte lengths takes two loads.
+		if n := int(s[at]); n < 0x80 && (n != len(name) || n == 0 || s[at+1] != name[0]) && s[at+n+2] < 0x80 {
+			at += n + 3 + int(s[at+n+2])
+			continue
+		}
+		found, v, rest := Item{s[at:]}.Cut()
+		if found == name {
 			return v
 		}
+		at = len(s) - len(rest.data)
 	}
 	return Value{}
 }

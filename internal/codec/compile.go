@@ -131,7 +131,7 @@ func (b builder) compileStruct(c *Codec) *Error {
 		}
 		f.prefix = string(attr.AppendName(nil, f.Name))
 		if len(f.index) == 1 && f.opts == (options{}) {
-			f.direct = f.Codec.op
+			f.direct, f.offset, f.wide = f.Codec.op, c.typ.Field(f.index[0]).Offset, f.Type.Size() == 8
 		}
 		c.fields, c.byName[f.Name] = append(c.fields, f), f
 	}

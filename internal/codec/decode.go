@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/view"
 )
 
 // Decode stores av in v, which must be of c's type, settable and zero. Null and
@@ -136,7 +137,7 @@ func (c *Codec) decodeMap(av attr.Value, v reflect.Value) *Error {
 
 // decodeStruct walks the attributes and the fields in step, as both are sorted.
 func (c *Codec) decodeStruct(item attr.Item, v reflect.Value) *Error {
-	fields, miscased := c.sorted, false
+	fields, miscased, memory := c.sorted, false, view.StructOf(v)
 	for rest := item; !rest.IsZero(); {
 		var name string
 		var av attr.Value
@@ -154,12 +155,12 @@ func (c *Codec) decodeStruct(item attr.Item, v reflect.Value) *Error {
 		fields = fields[1:]
 		switch {
 		case f.direct == opString && av.Kind() == attr.KindString:
-			v.Field(f.index[0]).SetString(av.Data())
-		case f.direct == opInt && setInt(av, v.Field(f.index[0])):
+			*view.Field[string](memory, f.offset) = av.Data()
+		case f.direct == opInt && f.wide && setInt64(av, view.Field[int64](memory, f.offset)):
 		case f.direct == opFloat64 && av.Kind() == attr.KindNumber:
-			v.Field(f.index[0]).SetFloat(av.Float64())
+			*view.Field[float64](memory, f.offset) = av.Float64()
 		case f.direct == opBool && av.Kind() == attr.KindBool:
-			v.Field(f.index[0]).SetBool(av.Bool())
+			*view.Field[bool](memory, f.offset) = av.Bool()
 		default:
 			if err := f.Codec.decode(av, f.reach(v)); err != nil {
 				return err.in(name)

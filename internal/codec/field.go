@@ -18,8 +18,10 @@ type Field struct {
 	Codec  *Codec
 
 	index      []int
-	prefix     string // Name, encoded
-	direct     opcode // the codec's, if the field is not promoted and has no options
+	prefix     string  // Name, encoded
+	direct     opcode  // the codec's, if the field is not promoted and has no options
+	offset     uintptr // in the struct, if direct
+	wide       bool    // whether it has 64 bits
 	opts       options
 	named      bool // by its tag
 	unexported bool
