@@ -135,7 +135,8 @@ func WithBufferSize(bytes int64) Option {
 	return option("the buffer size", bytes > 0, bytes, func(c *config) { c.store.BufferSize = bytes })
 }
 
-// WithClock replaces [time.Now] as the source of the database's time.
+// WithClock replaces [time.Now] as the source of the database's time. It may be
+// called under the database's locks, so it must not use the database.
 func WithClock(now func() time.Time) Option {
 	return option("the clock", now != nil, nil, func(c *config) { c.engine.Now = now })
 }

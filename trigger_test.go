@@ -121,6 +121,13 @@ func TestFailingTriggerBacksOffAndLosesNothing(t *testing.T) {
 		synctest.Wait()
 		setLevels(t, gauges, 2)
 
+		stats, err := db.Stats(t.Context())
+		require.NoError(t, err)
+		require.Len(t, stats.Triggers, 1)
+		assert.Equal(t, []any{"collect", true, int64(2), 1},
+			[]any{stats.Triggers[0].Name, stats.Triggers[0].Running, stats.Triggers[0].Behind, stats.Triggers[0].Failures})
+		require.ErrorContains(t, stats.Triggers[0].Err, "panic: boom")
+
 		impatient, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
 		require.ErrorIs(t, running.CatchUp(impatient), broken)

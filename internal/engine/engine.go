@@ -51,7 +51,8 @@ var _ op.Backend = (*Engine)(nil)
 // New returns an engine on s, which it then owns, and resumes its
 // background work.
 func New(s *store.Store, options Options) (*Engine, error) {
-	e := &Engine{options: options, store: s, catalog: catalog{s.Space(catalogSpace, false)}, closing: make(chan struct{})}
+	e := bare(s, options)
+	e.closing = make(chan struct{})
 	tables, err := e.loadTables()
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

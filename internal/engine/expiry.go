@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ func allIndexes(s *op.Schema) []op.Index {
 	if s.Expiry.Attribute == "" {
 		return s.Indexes
 	}
-	return append(s.Indexes[:len(s.Indexes):len(s.Indexes)], op.Index{
+	return append(slices.Clip(s.Indexes), op.Index{
 		Name:     "expiry:" + s.Expiry.Attribute, // which no user's index can be called
 		Keys:     op.Keys{Sort: []op.KeyAttribute{{Name: s.Expiry.Attribute, Kind: attr.KindNumber}}},
 		Partial:  true,

@@ -1,0 +1,227 @@
+package dynabolt
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"slices"
+
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
+	"github.com/dynabolt/dynabolt/internal/op"
+)
+
+// A gather answers the pages of one query by merging its shards.
+//
+// Its order is that of each shard: by the sort attributes and then the table's
+// key. So one position, with each shard's own suffix, continues them all. The
+// position stands for the suffix with a number. Shards that may share a table key
+// are taken in turn, and those from that number on have yet to give theirs.
+type gather struct {
+	op.Items
+	sp  spread
+	err error
+
+	order []string // the key attributes, less the sharded one, that decide the order
+	req   op.Range // what the shards' requests share
+	lanes lanes    // those with something at hand, least first
+	dry   []*lane  // those that must be read before the merge can go on
+}
+
+// A lane is one shard's part in a gather.
+type lane struct {
+	turn      int
+	partition []attr.Value
+	items     []attr.Item
+	after     attr.Item // where its last read stopped; zero at the start and the end
+	tied      bool      // its item at after is still to be read
+	batch     int       // how many items its next read examines
+	head      string    // the place in the order of its first item, or else of after
+}
+
+// A shard is first read for its share of the page, and then for twice as much
+// each time, which bounds both the requests and what is read in vain.
+const (
+	firstBatch   = 16 // if there is no limit to share out
+	largestBatch = 512
+	pageScanned  = 16 * largestBatch // ends a page that a filter keeps small
+)
+
+func (g *gather) start(req *op.Range) error {
+	sp, shards := &g.sp, g.sp.shards
+	if err := cmp.Or(g.err, sp.check(req.Partition[0])); err != nil {
+		return err
+	}
+	pending, ok := req.After.Get(sp.attribute).Int64()
+	if !req.After.IsZero() && (!ok || pending < 0 || pending > int64(shards)) {
+		return op.Invalidf(op.RuleStartKey, "the cursor belongs to another query")
+	}
+	g.order = []string{}
+	for _, a := range slices.Concat(sp.keys.Sort, sp.schema.Keys.All(), sp.keys.Partition) {
+		if a.Name != sp.attribute {
+			g.order = append(g.order, a.Name)
+		}
+	}
+	g.req, g.lanes.descending = *req, req.Descending
+	if g.req.CountOnly = false; req.Projection != nil {
+		if g.req.Projection, g.err = g.widen(req.Projection); g.err != nil {
+			return g.err
+		}
+	}
+	batch := cmp.Or((req.MaxMatched+shards-1)/shards, firstBatch)
+	for turn := range shards {
+		shard := turn
+		if req.Descending {
+			shard = shards - 1 - turn
+		}
+		l := &lane{turn: turn, partition: slices.Clone(req.Partition), batch: min(batch, largestBatch)}
+		if l.partition[0] = suffixed(req.Partition[0], shard); !req.After.IsZero() {
+			l.after, l.tied = req.After.With(sp.attribute, l.partition[0]), int64(turn) >= pending
+		}
+		g.dry = append(g.dry, l)
+	}
+	return nil
+}
+
+// widen returns a projection that also keeps what the merge compares.
+func (g *gather) widen(projection *expr.Projection) (*expr.Projection, error) {
+	names := append(slices.Clone(g.order), g.sp.attribute)
+	for path := range projection.Paths() {
+		names = append(names, path.Name)
+	}
+	slices.Sort(names)
+	var paths []expr.Path
+	for _, name := range slices.Compact(names) {
+		paths = append(paths, expr.Path{Name: name})
+	}
+	return expr.NewProjection(paths)
+}
+
+// Read implements [op.Items], for the pages of one query in turn.
+func (g *gather) Read(ctx context.Context, req *op.Range) (op.Page, error) {
+	if g.order == nil {
+		if err := g.start(req); err != nil {
+			return op.Page{}, err
+		}
+	}
+	page := op.Page{Items: req.Into[:0]}
+	for bytes := 0; ; {
+		for _, l := range g.dry {
+			scanned, err := g.refill(ctx, l, max(req.MaxMatched-page.Matched, 0))
+			if err != nil {
+				return op.Page{}, err
+			}
+			page.Scanned += scanned
+			g.queue(l)
+		}
+		if g.dry = g.dry[:0]; g.lanes.Len() == 0 {
+			return page, nil
+		}
+
+		// With no item at hand, a lane is at one that the filter dropped.
+		l := heap.Pop(&g.lanes).(*lane)
+		at, place := l.after, l.head
+		if len(l.items) > 0 {
+			at, l.items = l.items[0], l.items[1:]
+			if page.Matched++; !req.CountOnly {
+				page.Items, bytes = append(page.Items, g.sp.strip(req.Projection.Apply(at))), bytes+len(at.Data())
+			}
+		}
+		if len(l.items) > 0 {
+			g.queue(l)
+		} else if !l.after.IsZero() {
+			g.dry = append(g.dry, l)
+		}
+		if req.MaxMatched > 0 && page.Matched == req.MaxMatched || bytes >= op.PageBytes || page.Scanned >= pageScanned {
+			page.Last = g.position(at, place)
+			return page, nil
+		}
+	}
+}
+
+// refill reads on in a lane, for at most wanted items unless that is 0.
+func (g *gather) refill(ctx context.Context, l *lane, wanted int) (scanned int, err error) {
+	req := g.req
+	req.Partition, req.After, req.Into = l.partition, l.after, nil
+	req.MaxScanned, req.MaxMatched = l.batch, wanted
+	page, err := g.Items.Read(ctx, &req) // first, as it holds after to the query's range
+	if err == nil && l.tied {
+		var tie op.Page
+		tie, err = g.readAt(ctx, req)
+		page.Items, page.Scanned = append(tie.Items, page.Items...), page.Scanned+tie.Scanned
+	}
+	l.items, l.after, l.tied, l.batch = page.Items, page.Last, false, min(2*l.batch, largestBatch)
+	return page.Scanned, err
+}
+
+// readAt reads the item at which req starts, which req itself leaves out.
+func (g *gather) readAt(ctx context.Context, req op.Range) (found op.Page, err error) {
+	req.Equal, req.Bound, req.MaxScanned, req.MaxMatched = nil, op.Bound{}, 0, 1
+	for _, a := range g.sp.keys.Sort {
+		req.Equal = append(req.Equal, req.After.Get(a.Name))
+	}
+	for _, name := range g.sp.schema.Keys.Names() {
+		same := expr.NewCondition(expr.Equal, expr.Attr(expr.Path{Name: name}), expr.Const(req.After.Get(name)))
+		req.Filter = expr.AllOf(req.Filter, same)
+	}
+	for req.After = (attr.Item{}); ; req.After = found.Last {
+		scanned := found.Scanned
+		found, err = g.Items.Read(ctx, &req)
+		if found.Scanned += scanned; err != nil || found.Matched > 0 || found.Last.IsZero() {
+			return found, err
+		}
+	}
+}
+
+// queue puts a lane in its place in the merge, unless it has ended.
+func (g *gather) queue(l *lane) {
+	head := l.after
+	if len(l.items) > 0 {
+		head = l.items[0]
+	}
+	if head.IsZero() {
+		return
+	}
+	place := make([]byte, 0, 128)
+	for _, name := range g.order {
+		place = attr.AppendKey(place, head.Get(name))
+	}
+	l.head = string(place)
+	heap.Push(&g.lanes, l)
+}
+
+// position returns where a page ends that has come to an item, or zero if
+// nothing follows.
+func (g *gather) position(at attr.Item, place string) attr.Item {
+	pending := g.sp.shards
+	if g.lanes.Len()+len(g.dry) == 0 {
+		return attr.Item{}
+	} else if g.lanes.Len() > 0 && g.lanes.all[0].head == place {
+		pending = g.lanes.all[0].turn
+	}
+	return at.Only(g.order).With(g.sp.attribute, attr.Int(int64(pending)))
+}
+
+// lanes is a [heap.Interface].
+type lanes struct {
+	all        []*lane
+	descending bool
+}
+
+func (h *lanes) Len() int      { return len(h.all) }
+func (h *lanes) Swap(i, j int) { h.all[i], h.all[j] = h.all[j], h.all[i] }
+func (h *lanes) Push(l any)    { h.all = append(h.all, l.(*lane)) }
+
+func (h *lanes) Less(i, j int) bool {
+	a, b := h.all[i], h.all[j]
+	if a.head == b.head {
+		return a.turn < b.turn
+	}
+	return a.head < b.head != h.descending
+}
+
+func (h *lanes) Pop() any {
+	l := h.all[len(h.all)-1]
+	h.all = h.all[:len(h.all)-1]
+	return l
+}
