@@ -24,6 +24,20 @@ func (v *violations) add(value any, member, constraint string) {
 	*v = append(*v, fmt.Sprintf("Value %s at '%s' failed to satisfy constraint: %s", shown, member, constraint))
 }
 
+// unshown is like add, for the members whose value DynamoDB does not repeat.
+func (v *violations) unshown(member, constraint string) {
+	*v = append(*v, fmt.Sprintf("Value at '%s' failed to satisfy constraint: %s", member, constraint))
+}
+
+// nest adds the violations of a structure, whose members' paths start with prefix.
+func (v *violations) nest(prefix string, inner violations) {
+	const marker = " at '"
+	for _, text := range inner {
+		at := strings.LastIndex(text, marker) + len(marker)
+		*v = append(*v, text[:at]+prefix+text[at:])
+	}
+}
+
 // required demands that a member be present, and reports whether it is.
 func (v *violations) required(member string, present bool) bool {
 	if !present {
@@ -38,6 +52,36 @@ func (v *violations) length(member string, value any, n, least, most int) {
 		v.add(value, member, fmt.Sprintf("Member must have length greater than or equal to %d", least))
 	} else if n > most && most > 0 {
 		v.add(value, member, fmt.Sprintf("Member must have length less than or equal to %d", most))
+	}
+}
+
+// size demands that a list of n elements have from one to most.
+func (v *violations) size(member string, n, most int) {
+	if n < 1 || n > most {
+		v.length(member, showList(n), n, 1, most)
+	}
+}
+
+// showList stands for a list that DynamoDB would spell out, however large.
+func showList(n int) string {
+	if n == 0 {
+		return "[]"
+	}
+	return fmt.Sprintf("[%d elements]", n)
+}
+
+// list checks a required list and, if its size is right, has each check every
+// element, with paths that start at that element.
+func (v *violations) list(member string, n int, present bool, most int, each func(i int, v *violations)) {
+	if v.required(member, present) {
+		v.size(member, n, most)
+	}
+	var inner violations
+	for i := 0; i < n && n <= most; i++ {
+		if each(i, &inner); inner != nil {
+			v.nest(nth(member, i), inner)
+			inner = nil
+		}
 	}
 }
 

@@ -7,7 +7,7 @@ import "github.com/dynabolt/dynabolt/internal/attr"
 
 // GetItemOutput is the response of GetItem.
 type GetItemOutput struct {
-	Item             *attr.Item        `json:",omitzero"` // a projection may leave it empty
+	Item             Item              `json:",omitzero"` // may be given and empty, after a projection
 	ConsumedCapacity *ConsumedCapacity `json:",omitzero"`
 }
 
@@ -48,7 +48,7 @@ type TransactOutput struct {
 
 // ItemResponse is the result of one read of a transaction.
 type ItemResponse struct {
-	Item *attr.Item `json:",omitzero"`
+	Item Item `json:",omitzero"`
 }
 
 // TransactWriteItemsOutput is the response of TransactWriteItems.
@@ -74,7 +74,7 @@ type BatchExecuteStatementOutput struct {
 // BatchStatementResponse is the result of one statement of a batch.
 type BatchStatementResponse struct {
 	TableName string              `json:",omitzero"`
-	Item      *attr.Item          `json:",omitzero"`
+	Item      Item                `json:",omitzero"`
 	Error     *CancellationReason `json:",omitzero"`
 }
 

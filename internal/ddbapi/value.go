@@ -2,12 +2,13 @@ package ddbapi
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 )
 
-// Item is a map of attribute values as a request carries it. A fault in it is
-// kept for later, because DynamoDB validates other members first.
+// Item is a map of attribute values that may be left out. A fault in a request's
+// is kept for later, because DynamoDB validates other members first.
 type Item struct {
 	Item  attr.Item
 	Given bool // tells an empty map from none
@@ -18,6 +19,34 @@ type Item struct {
 type Value struct {
 	Value attr.Value
 	Fault *attr.WireError
+}
+
+// check vets an item or key.
+func (it Item) check() error {
+	if it.Fault != nil {
+		return invalid("%s", valueMessage(it.Fault))
+	}
+	for name := range it.Item.All() {
+		if fault := nameFault(name); fault != "" {
+			return invalidParameter("%s", fault)
+		}
+	}
+	return nil
+}
+
+func (v Value) given() bool { return v.Value.Exists() || v.Fault != nil }
+
+// checkValues vets values, none of which may be absent.
+func checkValues(values ...Value) error {
+	for _, v := range values {
+		if !v.given() {
+			v.Fault = &attr.WireError{Fault: attr.NoKind}
+		}
+		if v.Fault != nil {
+			return invalid("%s", valueMessage(v.Fault))
+		}
+	}
+	return nil
 }
 
 // UnmarshalJSON reads DynamoDB JSON.
@@ -46,3 +75,17 @@ func keepFault(err error, into **attr.WireError) error {
 
 // MarshalJSON writes DynamoDB JSON.
 func (it Item) MarshalJSON() ([]byte, error) { return it.Item.MarshalJSON() }
+
+// maxNameBytes is DynamoDB's limit on the name of an attribute.
+const maxNameBytes = 1<<16 - 1
+
+// nameFault says what is wrong with the name of an attribute, if anything.
+func nameFault(name string) string {
+	switch {
+	case name == "":
+		return "Empty attribute name"
+	case len(name) > maxNameBytes:
+		return fmt.Sprintf("Attribute name is too large, must be less than %d bytes", maxNameBytes+1)
+	}
+	return ""
+}

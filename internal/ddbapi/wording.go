@@ -2,26 +2,191 @@ package ddbapi
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
 	"github.com/dynabolt/dynabolt/internal/op"
+	"github.com/dynabolt/dynabolt/internal/store"
 )
 
-// word turns any error into DynamoDB's exception for it.
+// What DynamoDB says in more than one place.
+const (
+	invalidValues  = "One or more parameter values were invalid: "
+	unfitValues    = "One or more parameter values are not valid. "
+	keyMismatch    = "The provided key element does not match the schema"
+	repeatedKeys   = "Provided list of item keys contains duplicates"
+	repeatedAction = "Transaction request cannot include multiple operations on one item"
+	updateTooLarge = "Item size to update has exceeded the maximum allowed size"
+)
+
+// word turns any error into DynamoDB's exception for it. Where the wording
+// depends on the operation, that operation corrects it afterwards.
 func (a *API) word(err error) *Error {
 	if worded, ok := errors.AsType[*Error](err); ok {
 		return worded
 	}
+	refusal, ok := errors.AsType[*op.Error](err)
+	if !ok {
+		refusal = &op.Error{Kind: err}
+	}
 	var worded *Error
 	switch {
+	case errors.Is(err, op.ErrConditionFailed):
+		worded = Errorf(ConditionalCheckFailed, "The conditional request failed")
+	case errors.Is(err, op.ErrInvalid):
+		worded = wordInvalid(refusal)
 	case errors.Is(err, op.ErrTableNotFound):
 		worded = Errorf(ResourceNotFound, "Requested resource not found")
+	case errors.Is(err, op.ErrIndexNotFound):
+		worded = invalid("The table does not have the specified index: %s", refusal.Index)
+	case errors.Is(err, op.ErrIndexBuilding):
+		worded = invalid("Cannot read from backfilling global secondary index: %s", refusal.Index)
+	case errors.Is(err, op.ErrThrottled):
+		worded = a.wordThrottled(refusal)
+	case errors.Is(err, op.ErrConflict):
+		worded = Errorf(TransactionConflict, "Transaction is ongoing for the item")
 	case errors.Is(err, op.ErrExists):
 		worded = Errorf(ResourceInUse, "%v", err)
-	case errors.Is(err, op.ErrInvalid):
-		worded = invalid("%v", err)
+	case errors.Is(err, store.ErrReadOnly):
+		worded = Errorf(AccessDenied, "%v", err)
 	default:
 		worded = Errorf(InternalServerError, "%v", err)
 	}
 	worded.Cause = err
 	return worded
+}
+
+// brokenRule returns the backend's account of an invalid request. Its rule is
+// [op.RuleOther] for any other error.
+func brokenRule(err error) op.Error {
+	if refusal, ok := errors.AsType[*op.Error](err); ok {
+		return *refusal
+	}
+	return op.Error{}
+}
+
+func (a *API) wordThrottled(e *op.Error) *Error {
+	side, what, reason, resource := "Read", "the table", "Table", a.arn(e.Table)
+	if e.Write {
+		side = "Write"
+	}
+	if e.Index != "" {
+		what, reason, resource = "one or more global secondary indexes of the table", "Index", a.arn(e.Table, "index", e.Index)
+	}
+	worded := Errorf(ThroughputExceeded, "The level of configured provisioned throughput for %s was exceeded. "+
+		"Consider increasing your provisioning level with the UpdateTable API.", what)
+	worded.ThrottlingReasons = []ThrottlingReason{{reason + side + "ProvisionedThroughputExceeded", resource}}
+	return worded
+}
+
+func wordInvalid(e *op.Error) *Error {
+	switch e.Rule {
+	case op.RuleKeyMissing, op.RuleKeyKind, op.RuleKeyEmpty, op.RuleKeySize:
+		return wordKey(e)
+	case op.RuleKeyUpdated:
+		return invalidParameter("Cannot update attribute %s. This attribute is part of the key", e.Attribute)
+	case op.RuleItemSize:
+		return invalid("Item size has exceeded the maximum allowed size")
+	case op.RuleCollectionSize:
+		return Errorf(CollectionSizeExceeded, "Collection size exceeded.")
+	case op.RuleRepeatedItem:
+		return invalid(repeatedKeys)
+	case op.RuleStartKey:
+		return invalid("The provided starting key is invalid: " + keyMismatch)
+	case op.RuleStartOutside:
+		return invalid("The provided starting key is outside query boundaries based on provided conditions")
+	case op.RuleNotProjected:
+		if e.Attribute == "" {
+			return invalidParameter("Select type ALL_ATTRIBUTES is not supported for global secondary index %s "+
+				"because its projection type is not ALL", e.Index)
+		}
+		return invalidParameter("Global secondary index %s does not project [%s]", e.Index, e.Attribute)
+	}
+	if worded := wordStatement(e); worded != nil {
+		return worded
+	}
+	if fault, ok := errors.AsType[*expr.Error](e); ok {
+		return invalid("%s", exprMessage(fault))
+	}
+	if fault, ok := errors.AsType[*attr.Error](e); ok {
+		if fault.Fault == attr.TooPrecise {
+			return invalid("%s", valueMessage(&attr.WireError{Fault: attr.Overflow})) // as DynamoDB calls an inexact sum
+		}
+		return invalid("%s", valueMessage(&attr.WireError{Fault: fault.Fault}))
+	}
+	if e.Cause == nil || e.Attribute != "" || e.Index != "" {
+		return invalidParameter("%v", e)
+	}
+	return invalidParameter("%v", e.Cause)
+}
+
+func wordKey(e *op.Error) *Error {
+	switch indexed := e.Index != ""; {
+	case e.Rule == op.RuleKeyEmpty && indexed:
+		return invalid(unfitValues+"A value specified for a secondary index key is not supported. %s IndexName: %s, IndexKey: %s",
+			emptyKey(e.Expected), e.Index, e.Attribute)
+	case e.Rule == op.RuleKeyEmpty:
+		return invalid(unfitValues+"%s Key: %s", emptyKey(e.Expected), e.Attribute)
+	case e.Rule == op.RuleKeySize && indexed:
+		return invalidParameter("Size limit exceeded for Index Key %s Max Size: %d bytes IndexName: %s", e.Attribute, e.Limit, e.Index)
+	case e.Rule == op.RuleKeySize && e.Limit == op.MaxPartitionKeyBytes:
+		return invalidParameter("Size of hashkey has exceeded the maximum size limit of%d bytes", e.Limit)
+	case e.Rule == op.RuleKeySize:
+		return invalidParameter("Aggregated size of all range keys has exceeded the size limit of %d bytes", e.Limit)
+	case indexed:
+		return invalidParameter("Type mismatch for Index Key %s Expected: %s Actual: %s IndexName: %s",
+			e.Attribute, e.Expected.Code(), e.Actual.Code(), e.Index)
+	default:
+		return invalid(keyMismatch)
+	}
+}
+
+func emptyKey(kind attr.Kind) string {
+	return fmt.Sprintf("The AttributeValue for a key attribute cannot contain an empty %s value.", kind)
+}
+
+// valueMessage words a value that the data model forbids.
+func valueMessage(e *attr.WireError) string {
+	const exactlyOne = ", must contain exactly one of the supported datatypes"
+	switch e.Fault {
+	case attr.NotANumber:
+		if len(e.Input) == 0 || e.Input[0] == "" {
+			return "The parameter cannot be converted to a numeric value"
+		}
+		return "The parameter cannot be converted to a numeric value: " + e.Input[0]
+	case attr.TooPrecise:
+		return fmt.Sprintf("Attempting to store more than %d significant digits in a Number", attr.MaxDigits)
+	case attr.Overflow:
+		return "Number overflow. Attempting to store a number with magnitude larger than supported range"
+	case attr.Underflow:
+		return "Number underflow. Attempting to store a number with magnitude smaller than supported range"
+	case attr.EmptySet:
+		if e.Kind == attr.KindBinarySet {
+			return invalidValues + "Binary sets should not be empty"
+		}
+		return fmt.Sprintf(invalidValues+"An %s  may not be empty", e.Kind)
+	case attr.RepeatedMember:
+		switch e.Kind {
+		case attr.KindStringSet:
+			return invalidValues + "Input collection [" + strings.Join(e.Input, ", ") + "] contains duplicates."
+		case attr.KindBinarySet:
+			return invalidValues + "Input collection of type BS contains duplicates."
+		default:
+			return "Input collection contains duplicates"
+		}
+	case attr.EmptyName:
+		return invalidValues + "Empty attribute name"
+	case attr.TooDeep:
+		return "Nesting Levels have exceeded supported limits: Attributes in the item have nested levels beyond supported limit"
+	case attr.NoKind:
+		return "Supplied AttributeValue is empty" + exactlyOne
+	case attr.ManyKinds:
+		return "Supplied AttributeValue has more than one datatypes set" + exactlyOne
+	case attr.FalseNull:
+		return invalidValues + "Null attribute value types must have the value of true"
+	default:
+		return invalidValues + e.Error()
+	}
 }
