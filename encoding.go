@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/codec"
 	"github.com/dynabolt/dynabolt/internal/op"
 )
@@ -77,7 +78,7 @@ func customCodec(t reflect.Type) *codec.Custom {
 	if p := reflect.PointerTo(t); p.Implements(reflect.TypeFor[Marshaler]()) || p.Implements(reflect.TypeFor[Unmarshaler]()) {
 		return &codec.Custom{Encode: marshal, Decode: unmarshal}
 	}
-	return nil
+	return bridge.ForeignCodec(t)
 }
 
 func customFor[T any](encode func(T) (attr.Value, error), decode func(attr.Value) (T, error)) *codec.Custom {

@@ -4,8 +4,10 @@
 package bridge
 
 import (
+	"reflect"
 	"time"
 
+	"github.com/dynabolt/dynabolt/internal/codec"
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
 )
@@ -18,8 +20,15 @@ var (
 	// Refusal returns the error that every call on a *dynabolt.DB is to give,
 	// because its options were invalid, or nil.
 	Refusal func(db any) error
+	// Unreliable reports whether a sound request to a *dynabolt.DB may fail, on
+	// one table or, for "", on any.
+	Unreliable func(db any, table string) bool
 	// Store returns the store under a *dynabolt.DB.
 	Store func(db any) *store.Store
 	// WithFS returns the dynabolt.Option that changes the disk through files.
 	WithFS func(files store.FS) any
 )
+
+// ForeignCodec goes the other way: package awssdk sets it, so that the root can
+// store types that have the SDK's marshaling methods without linking the SDK.
+var ForeignCodec = func(reflect.Type) *codec.Custom { return nil }

@@ -13,6 +13,9 @@ func Of(db any) *API {
 	return New(bridge.Backend(db), Options{Account: "123456789012", Now: bridge.Clock(db)})
 }
 
+// TableName returns the name of the table that a request's TableName stands for.
+func TableName(nameOrARN string) string { return tableName(nameOrARN) }
+
 type limitsOutput struct {
 	AccountMaxReadCapacityUnits, AccountMaxWriteCapacityUnits int64
 	TableMaxReadCapacityUnits, TableMaxWriteCapacityUnits     int64

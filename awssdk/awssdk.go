@@ -1,0 +1,73 @@
+// Package awssdk gives a database the clients of the AWS SDK for Go, so that
+// code written for DynamoDB runs on it unchanged. They open no socket, and need
+// no credentials, configuration file or environment variable.
+//
+// Importing the package also lets a [dynabolt.Table] hold types that have the
+// SDK's MarshalDynamoDBAttributeValue or UnmarshalDynamoDBAttributeValue method.
+package awssdk
+
+import (
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
+
+	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/internal/ddbapi"
+	"github.com/dynabolt/dynabolt/server"
+)
+
+const (
+	region   = "us-east-1"
+	endpoint = "http://dynabolt.invalid" // which no resolver knows
+)
+
+// Client returns a DynamoDB client whose calls go to db.
+//
+// An operation on items is answered as soon as the SDK's Initialize step ends,
+// with no JSON or HTTP, so its metadata has no raw response. It goes through the
+// SDK's whole stack, retries included, whenever that could make a difference:
+// if its table can be throttled, or the caller has asked for middleware in a
+// later step, an interceptor, request logging or another HTTPClient. To replace
+// the HTTPClient, do so here and not in a single call.
+func Client(db *dynabolt.DB, options ...func(*dynamodb.Options)) *dynamodb.Client {
+	own := newTransport(db)
+	base := dynamodb.Options{Region: region, BaseEndpoint: new(endpoint), Credentials: aws.AnonymousCredentials{}, HTTPClient: own}
+	return dynamodb.New(base, func(o *dynamodb.Options) {
+		for _, option := range options {
+			option(o)
+		}
+		if t, _ := o.HTTPClient.(*transport); t == own {
+			o.APIOptions = append(o.APIOptions, (&shortcut{db, ddbapi.Of(db), o.Protocol}).install)
+		}
+	})
+}
+
+// StreamsClient returns a DynamoDB Streams client whose calls go to db.
+func StreamsClient(db *dynabolt.DB, options ...func(*dynamodbstreams.Options)) *dynamodbstreams.Client {
+	base := dynamodbstreams.Options{Region: region, BaseEndpoint: new(endpoint), Credentials: aws.AnonymousCredentials{}, HTTPClient: newTransport(db)}
+	return dynamodbstreams.New(base, options...)
+}
+
+// A transport hands HTTP requests to the server's handler.
+type transport struct{ handler http.Handler }
+
+func newTransport(db *dynabolt.DB) *transport {
+	return &transport{server.New(db, server.WithHosts("*"))}
+}
+
+func (t *transport) Do(r *http.Request) (*http.Response, error) {
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	defer r.Body.Close() //nolint:errcheck // only read
+	w := httptest.NewRecorder()
+	if t.handler.ServeHTTP(w, r); w.Code != http.StatusOK && r.Context().Err() != nil {
+		return nil, r.Context().Err()
+	}
+	response := w.Result()
+	response.Request = r
+	return response, nil
+}
