@@ -30,6 +30,9 @@ type DB struct {
 // named after the first with -log0 and -log1. After a crash Open recovers from
 // them, so move or copy them along with it.
 func Open(path string, options ...Option) (*DB, error) {
+	if path == "" {
+		return nil, newError("open", invalidf("the path is empty"))
+	}
 	db, err := open(options, func(c *config) (*store.Store, error) { return store.Open(path, c.store) })
 	if cause, ok := err.(*fs.PathError); ok && filepath.Base(cause.Path) == filepath.Base(path) { //nolint:errorlint // only a bare one says nothing more
 		err = cause.Err

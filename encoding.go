@@ -24,7 +24,8 @@ type Unmarshaler interface {
 }
 
 // Number is an exact decimal of up to 38 digits, such as "19.99" or "5e2". It
-// is stored as a number, and reads back in DynamoDB's spelling: "500".
+// is stored as a number, and reads back in DynamoDB's spelling: "500". The
+// empty Number is no number, so tag a field that may be unset omitempty.
 type Number string
 
 // String returns the number's text.

@@ -27,6 +27,59 @@ func parse[E any](a *arguments, parser func(string, expr.Binder) (E, error), tex
 	return parsed, op.Invalid(err)
 }
 
+func (a *arguments) condition(text string, args []any) (*expr.Condition, error) {
+	c, err := parse(a, expr.ParseCondition, text, args)
+	if err != nil || !a.isStruct {
+		return c, err
+	}
+	return c, a.adapt(c)
+}
+
+// adapt makes a condition mean what it seems to for a struct: a field that is
+// left out when it is empty equals its empty value.
+func (b *binding) adapt(c *expr.Condition) error {
+	for _, term := range c.Terms {
+		if err := b.adapt(term); err != nil {
+			return err
+		}
+	}
+	for i := range c.Operands {
+		if err := b.checkSteps(c.Operands[i].Path); err != nil {
+			return err
+		}
+	}
+	if c.Op != expr.Equal && c.Op != expr.NotEqual {
+		return nil
+	}
+	field, value := &c.Operands[0], &c.Operands[1]
+	if field.Form == expr.FormConst {
+		field, value = value, field
+	}
+	if field.Form == expr.FormAttr && len(field.Path.Steps) == 0 && b.leavesOut(field.Path.Name, value.Value) {
+		same := expr.AnyOf(expr.NewCondition(expr.Equal, *field, *value), expr.AllOf(b.exists, expr.NewCondition(expr.NotExists, *field)))
+		if c.Op == expr.NotEqual {
+			same = expr.Negate(same)
+		}
+		*c = *same
+	}
+	return nil
+}
+
+// checkSteps refuses a path that leads to no field of a nested struct.
+func (b *binding) checkSteps(path expr.Path) error {
+	if len(path.Steps) == 0 {
+		return nil
+	}
+	c := child(b.codec, path.Name)
+	for _, step := range path.Steps {
+		if c != nil && c.Fields() != nil && c.Field(step.Name) == nil {
+			return invalidf("%s leads to no field of the struct", path).About(path.Name)
+		}
+		c = child(c, step.Name)
+	}
+	return nil
+}
+
 func (a *arguments) take(token string, ordinal int) (any, error) {
 	switch {
 	case token != "?" && token != "$":
@@ -137,7 +190,7 @@ func (b *binding) operand(arg any, meets expr.Path, role expr.Role) (attr.Value,
 		return attr.Null(), nil
 	}
 	if given, stored := clash(c, value); given != stored {
-		return value, invalidf("a %s cannot meet %s, which has a %s there", given, meets, stored).About(meets.Name)
+		return value, invalidf("the argument for %s has a %s where the field has a %s", meets, given, stored).About(meets.Name)
 	}
 	return value, nil
 }

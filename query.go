@@ -114,7 +114,7 @@ func (q Query[T]) within(operator expr.Op, operands ...any) Query[T] {
 // so it saves no capacity. Several filters must all hold.
 func (q Query[T]) Filter(expression string, args ...any) Query[T] {
 	if b := q.q.view.lastBound(); b != nil {
-		filter, err := parse(&arguments{binding: b}, expr.ParseCondition, expression, args)
+		filter, err := (&arguments{binding: b}).condition(expression, args)
 		q.q.refuse(err)
 		q.q.filter = expr.AllOf(q.q.filter, filter)
 	}
@@ -180,6 +180,9 @@ func (q *query) lower(b *binding, req *op.Range) (err error) {
 			return &op.Error{Kind: ErrIndexNotFound, Index: q.index}
 		}
 		keys = ix.Keys
+		if name := b.kindName; name != "" && ix.Partial && !ix.Local && !keys.Has(name) && !b.schema.Keys.Has(name) && !slices.Contains(ix.Include, name) {
+			return invalidf("the view's type= tag needs it, and the index does not project it").About(name)
+		}
 	}
 	*req = op.Range{
 		Table: b.name, Index: q.index, Segment: q.segment, Segments: q.segments, Descending: q.descending,

@@ -2,6 +2,7 @@ package dynabolt
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
@@ -19,7 +20,8 @@ type action struct {
 }
 
 // Set sets the attribute at a path such as "total" or "info.actors[0]". What
-// holds the attribute must exist. For a name that has a '.' or '[' in it, or
+// holds the attribute must exist, though a null, as a nil map is stored, counts
+// as an empty map. For a name that has a '.' or '[' in it, or
 // that comes from data, use [Apply] with $.
 //
 // Every action of an update reads the item as it was before any of them, and no
@@ -107,6 +109,9 @@ func (w *write) finishUpdate(req *op.Write) error {
 	for i := range req.Update {
 		a := &req.Update[i]
 		a.NullIsAbsent = a.NullIsAbsent || w.isStruct
+		if err := w.checkSteps(a.Path); err != nil {
+			return err
+		}
 		if a.Path.Name == w.kindName {
 			return invalidf("an update cannot change the item's kind").About(a.Path.Name)
 		}
@@ -131,8 +136,12 @@ func (w *write) finishUpdate(req *op.Write) error {
 			return err
 		}
 	}
-	if w.upsert && w.kindName != "" && !w.schema.Keys.Has(w.kindName) {
-		req.Update = append(req.Update, expr.Action{Verb: expr.Set, Path: expr.Path{Name: w.kindName}, Value: expr.Const(w.kind)})
+	if w.upsert && w.kindName != "" {
+		if kind := w.schema.KeyItem(req.Key).Get(w.kindName); !kind.Exists() {
+			req.Update = append(req.Update, expr.Action{Verb: expr.Set, Path: expr.Path{Name: w.kindName}, Value: expr.Const(w.kind)})
+		} else if kind != w.kind {
+			return w.errOtherKind(kind)
+		}
 	}
 	return nil
 }
@@ -166,7 +175,7 @@ func (w *write) Vet(updated attr.Item) error {
 func fits(c *codec.Codec, name string, value attr.Value) error {
 	if c != nil && value.Exists() {
 		if err := c.Fits(value); err != nil {
-			return &op.Error{Kind: ErrInvalid, Attribute: name, Cause: err}
+			return &op.Error{Kind: ErrInvalid, Attribute: name, Cause: fmt.Errorf("%.64s does not fit its field: %w", value, err)}
 		}
 	}
 	return nil

@@ -39,6 +39,7 @@ type binding struct {
 	partition, sort *codec.Codec   // of the table key's fields, or nil
 	inexact         []*codec.Field // key fields that could decode with a loss
 	sparse          []sparseKey
+	omitted         map[string]attr.Value // the zero value of each field with omitempty
 
 	exists, absent *expr.Condition
 	present        *expr.Condition // the item exists, and is of the view's kind
@@ -119,6 +120,12 @@ func (v *view) bind(ctx context.Context) (*binding, error) {
 		}
 	}
 	for _, f := range v.codec.Fields() {
+		if f.Codec.OmitsEmpty() {
+			if b.omitted == nil {
+				b.omitted = map[string]attr.Value{}
+			}
+			b.omitted[f.Name], _ = codecs.Operand(f.Codec, reflect.Zero(f.Type).Interface())
+		}
 		indexed := slices.ContainsFunc(schema.Indexes, func(ix op.Index) bool { return ix.Keys.Has(f.Name) })
 		if (indexed || f.Name == schema.Expiry.Attribute) && !schema.Keys.Has(f.Name) {
 			key := sparseKey{name: f.Name}
@@ -153,6 +160,12 @@ func (k sparseKey) empty(v attr.Value) bool {
 	return v == attr.String("") || v == attr.Binary("") || v == attr.Null() || v == k.zeroTime && v.Exists()
 }
 
+// leavesOut reports whether Put stores no attribute for a field with a value.
+func (b *binding) leavesOut(name string, v attr.Value) bool {
+	empty, ok := b.omitted[name]
+	return ok && v.Exists() && v == empty || slices.ContainsFunc(b.sparse, func(k sparseKey) bool { return k.name == name && k.empty(v) })
+}
+
 // encode returns the item that stores *src, a *T.
 func (b *binding) encode(src any) (attr.Item, error) {
 	if item, ok := src.(*Item); ok {
@@ -177,10 +190,14 @@ func (b *binding) encode(src any) (attr.Item, error) {
 		case !kind.Exists() || (sparseKey{}).empty(kind):
 			item = item.With(b.kindName, b.kind)
 		default:
-			return item, invalidf("the view holds items of kind %s, not %s", b.kind, kind).About(b.kindName)
+			return item, b.errOtherKind(kind)
 		}
 	}
 	return item, nil
+}
+
+func (v *view) errOtherKind(kind attr.Value) error {
+	return invalidf("the view holds items of kind %s, not %s", v.kind, kind).About(v.kindName)
 }
 
 // decode stores an item in *dst, a *T that is zero.

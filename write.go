@@ -61,7 +61,7 @@ type condition struct {
 func If(expression string, args ...any) WriteOption { return &condition{text: expression, args: args} }
 
 func (c *condition) addTo(w *write) error {
-	parsed, err := parse(&w.arguments, expr.ParseCondition, c.text, c.args)
+	parsed, err := w.condition(c.text, c.args)
 	w.asked = expr.AllOf(w.asked, parsed)
 	return err
 }

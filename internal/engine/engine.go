@@ -52,7 +52,7 @@ var _ op.Backend = (*Engine)(nil)
 // background work.
 func New(s *store.Store, options Options) (*Engine, error) {
 	e := bare(s, options)
-	e.closing = make(chan struct{})
+	e.sweeping.Store(false)
 	tables, err := e.loadTables()
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

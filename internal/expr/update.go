@@ -32,8 +32,8 @@ type Action struct {
 	Verb  Verb
 	Path  Path
 	Value Operand
-	// NullIsAbsent has the action take a null at its path for an absence, since
-	// that is how Go's empty lists and sets are stored.
+	// NullIsAbsent has the action take a null at its path for an absence, and
+	// one on the way there for empty, since that is how Go's nil is stored.
 	NullIsAbsent bool
 }
 
@@ -152,6 +152,11 @@ func (e *editor) value(dst []byte, current attr.Value, order []int, depth int) (
 			return dst, err
 		}
 		return checkGrowth(attr.Append(dst, v))
+	}
+	if a.NullIsAbsent && current == attr.Null() {
+		if current = attr.Map(attr.Item{}); a.Path.Steps[depth].Name == "" {
+			current = attr.List()
+		}
 	}
 	dst, start := attr.Begin(dst, current.Kind())
 	switch byName := a.Path.Steps[depth].Name != ""; {
