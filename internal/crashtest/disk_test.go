@@ -46,6 +46,7 @@ const (
 	createLog call = "creating a log file"
 	writeLog  call = "writing the log"
 	closeLog  call = "closing a log file"
+	commit    call = "starting a commit"
 	publish   call = "publishing a file"
 	replace   call = "replacing a file"
 	remove    call = "removing a file"
@@ -173,7 +174,7 @@ func (d *disk) Commit(tx *bbolt.Tx) error {
 	const headerSize = 80
 	pageSize, earlier := tx.DB().Info().PageSize, d.image.inodes[i].contents()
 	headerAt := tx.ID() % 2 * pageSize
-	if err := d.hasty.Commit(tx); err != nil {
+	if err := d.doLocked(commit, func() error { return d.hasty.Commit(tx) }); err != nil {
 		return err
 	}
 	later, err := os.ReadFile(path)
@@ -186,11 +187,6 @@ func (d *disk) Commit(tx *bbolt.Tx) error {
 		}
 	}
 	if err := d.doLocked(syncPages, d.syncing(i)); err != nil {
-		// The commit has not happened, so take its header back.
-		if f, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
-			_, _ = f.WriteAt(earlier[headerAt:][:headerSize], int64(headerAt))
-			_ = f.Close()
-		}
 		return err
 	}
 	d.write(i, headerAt, later[headerAt:][:headerSize])
