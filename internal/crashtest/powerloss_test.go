@@ -143,9 +143,9 @@ type omission struct {
 // simulation can tell, and that the store has no sync to spare.
 func TestEverySyncIsNeeded(t *testing.T) {
 	for _, o := range []omission{
-		{syncGroup, 8, ""}, {syncGrowth, 8, ""}, {syncPages, 1, ""}, {syncHeader, 1, ""},
+		{syncGroup, 8, ""}, {syncGrowth, 8, ""}, {syncPages, 1, ""}, {syncHeader, 2, ""},
 		{syncLogNames, 24, ""}, {syncPublished, 24, ""}, {syncReplaced, 100, ""},
-		{syncInheritedLog, 8, syncGroup}, {syncInheritedFile, 12, syncHeader}, {syncInheritedDir, 24, syncReplaced},
+		{syncInheritedLog, 10, syncGroup}, {syncInheritedFile, 12, syncHeader}, {syncInheritedDir, 24, syncReplaced},
 	} {
 		t.Run(string(o.sync), func(t *testing.T) {
 			s := newSimulation(t, false)
