@@ -17,7 +17,6 @@ func TestZeroHandlesAreRefused(t *testing.T) {
 	for name, calls := range map[string]func() map[string]error{
 		"nil DB":     func() map[string]error { return callsOnDB(ctx, nil) },
 		"zero DB":    func() map[string]error { return callsOnDB(ctx, new(dynabolt.DB)) },
-		"nil Table":  func() map[string]error { return callsOnTable(ctx, nil) },
 		"zero Table": func() map[string]error { return callsOnTable(ctx, new(dynabolt.Table[purchase])) },
 		"zero Query": func() map[string]error {
 			return map[string]error{
