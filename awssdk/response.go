@@ -11,7 +11,14 @@ import (
 	"github.com/dynabolt/dynabolt/internal/ddbapi"
 )
 
-// A member that the response's JSON would leave out is nil here.
+// A member that the response's JSON would leave out is nil here, and no other.
+
+func present[M ~map[string]V, V any](m M) M {
+	if m == nil {
+		return M{}
+	}
+	return m
+}
 
 func optional[T comparable](v T) *T {
 	var zero T
@@ -61,7 +68,12 @@ func raiseMetricLists(lists map[string][]ddbapi.ItemCollectionMetrics) map[strin
 	})
 }
 
-func raiseItems(items []attr.Item) []sdkItem { return mapSlice(items, raiseItem) }
+func raiseItems(items []attr.Item) []sdkItem {
+	if items == nil {
+		return []sdkItem{}
+	}
+	return mapSlice(items, raiseItem)
+}
 
 func raiseGetItem(out *ddbapi.GetItemOutput) *dynamodb.GetItemOutput {
 	return &dynamodb.GetItemOutput{Item: raiseGiven(out.Item), ConsumedCapacity: mapPointer(out.ConsumedCapacity, raiseConsumed)}
@@ -76,15 +88,15 @@ func raiseWrite[T dynamodb.PutItemOutput | dynamodb.UpdateItemOutput | dynamodb.
 
 func raisePage[T dynamodb.QueryOutput | dynamodb.ScanOutput](out *ddbapi.PageOutput) *T {
 	return new(T(dynamodb.QueryOutput{
-		Items: raiseItems(out.Items), Count: out.Count, ScannedCount: out.ScannedCount,
+		Items: mapSlice(out.Items, raiseItem), Count: out.Count, ScannedCount: out.ScannedCount,
 		LastEvaluatedKey: raiseUnlessZero(out.LastEvaluatedKey), ConsumedCapacity: mapPointer(out.ConsumedCapacity, raiseConsumed),
 	}))
 }
 
 func raiseBatchGet(out *ddbapi.BatchGetItemOutput) *dynamodb.BatchGetItemOutput {
 	return &dynamodb.BatchGetItemOutput{
-		Responses: mapValues(out.Responses, raiseItems), ConsumedCapacity: mapSlice(out.ConsumedCapacity, raiseConsumed),
-		UnprocessedKeys: mapValues(out.UnprocessedKeys, func(k ddbapi.KeysAndAttributes) types.KeysAndAttributes {
+		Responses: mapValues(present(out.Responses), raiseItems), ConsumedCapacity: mapSlice(out.ConsumedCapacity, raiseConsumed),
+		UnprocessedKeys: mapValues(present(out.UnprocessedKeys), func(k ddbapi.KeysAndAttributes) types.KeysAndAttributes {
 			return types.KeysAndAttributes{
 				Keys: mapSlice(k.Keys, raiseGiven), AttributesToGet: slices.Clone(k.AttributesToGet), ConsistentRead: k.ConsistentRead,
 				ProjectionExpression: k.ProjectionExpression, ExpressionAttributeNames: maps.Clone(k.ExpressionAttributeNames),
@@ -101,7 +113,7 @@ func raiseBatchWrite(out *ddbapi.BatchWriteItemOutput) *dynamodb.BatchWriteItemO
 		}
 	}
 	return &dynamodb.BatchWriteItemOutput{
-		UnprocessedItems: mapValues(out.UnprocessedItems, func(writes []ddbapi.WriteRequest) []types.WriteRequest { return mapSlice(writes, write) }),
+		UnprocessedItems: mapValues(present(out.UnprocessedItems), func(writes []ddbapi.WriteRequest) []types.WriteRequest { return mapSlice(writes, write) }),
 		ConsumedCapacity: mapSlice(out.ConsumedCapacity, raiseConsumed), ItemCollectionMetrics: raiseMetricLists(out.ItemCollectionMetrics),
 	}
 }

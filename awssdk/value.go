@@ -20,7 +20,10 @@ import (
 
 type sdkItem = map[string]types.AttributeValue
 
-var errNotUTF8 = errors.New("a string is not UTF-8")
+var (
+	errNotUTF8   = errors.New("a string is not UTF-8")
+	errNilBinary = errors.New("a binary cannot be nil") // the SDK sends it as null
+)
 
 // lowerItem converts an item whose values sit at the given depth.
 func lowerItem(item sdkItem, depth int) (attr.Item, error) {
@@ -66,6 +69,9 @@ func appendValue(dst []byte, av types.AttributeValue, depth int) (_ []byte, err 
 	case *types.AttributeValueMemberN:
 		return checked(attr.AppendWireNumber(dst, av.Value))
 	case *types.AttributeValueMemberB:
+		if av.Value == nil {
+			return nil, errNilBinary
+		}
 		return attr.AppendBinary(dst, av.Value), nil
 	case *types.AttributeValueMemberBOOL:
 		return attr.Append(dst, attr.Bool(av.Value)), nil
@@ -96,6 +102,9 @@ func appendValue(dst []byte, av types.AttributeValue, depth int) (_ []byte, err 
 	case *types.AttributeValueMemberNS:
 		return checked(attr.AppendWireSet(dst, attr.KindNumberSet, av.Value))
 	case *types.AttributeValueMemberBS:
+		if slices.ContainsFunc(av.Value, func(b []byte) bool { return b == nil }) {
+			return nil, errNilBinary
+		}
 		return checked(attr.AppendWireSet(dst, attr.KindBinarySet, mapSlice(av.Value, view.String)))
 	default:
 		return nil, fmt.Errorf("%T is not an attribute value", av)

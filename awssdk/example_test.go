@@ -1,0 +1,27 @@
+package awssdk_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/awssdk"
+)
+
+func ExampleClient() {
+	ctx, db := context.Background(), dynabolt.OpenMemory()
+	defer db.Close()
+	type Song struct {
+		Title string `dynabolt:"partition"`
+	}
+	if _, err := dynabolt.OpenTable[Song](ctx, db, "songs"); err != nil {
+		log.Panic(err)
+	}
+
+	out, err := awssdk.Client(db).ListTables(ctx, &dynamodb.ListTablesInput{})
+	fmt.Println(out.TableNames, err)
+	// Output: [songs] <nil>
+}
