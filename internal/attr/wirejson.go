@@ -63,8 +63,9 @@ func AppendWireNumber(dst []byte, text string) ([]byte, *WireError) {
 func AppendWireSet(dst []byte, kind Kind, members []string) ([]byte, *WireError) {
 	values := make([]Value, 0, 16)
 	for _, text := range members {
-		v, err := Value{kind.Member(), text}, error(nil)
+		v := Value{kind.Member(), text}
 		if kind == KindNumberSet {
+			var err error
 			if v, err = ParseNumber(text); err != nil {
 				return dst, wireError(err, KindNone, text)
 			}

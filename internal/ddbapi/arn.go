@@ -6,10 +6,7 @@ import "strings"
 // of something that belongs to it.
 func (a *API) arn(table string, path ...string) string {
 	arn := "arn:aws:dynamodb:" + a.options.Region + ":" + a.options.Account + ":table/" + table
-	for _, part := range path {
-		arn += "/" + part
-	}
-	return arn
+	return strings.Join(append([]string{arn}, path...), "/")
 }
 
 // parseARN splits a DynamoDB ARN into its table and what follows, such as

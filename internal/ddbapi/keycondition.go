@@ -138,8 +138,10 @@ func applyKeyTests(r *op.Range, keys *op.Keys, tests []keyTest) error {
 			fixed = append(fixed, test.Value)
 		case left > 0:
 			return refuse(keyTestUnsupported, sortRule)
-		case test.Value.Kind() == a.Kind && test.Value.Data() == "":
+		case test.Value.Kind() == a.Kind && test.Value.Data() == "": // a backend takes any bound, but DynamoDB only a key
 			return wordKey(&op.Error{Rule: op.RuleKeyEmpty, Attribute: a.Name, Expected: a.Kind})
+		case max(len(test.Value.Data()), len(test.Upper.Data())) > op.MaxSortKeyBytes && test.Value.Kind() == a.Kind:
+			return wordKey(&op.Error{Rule: op.RuleKeySize, Limit: op.MaxSortKeyBytes})
 		default:
 			r.Bound = test.Bound
 		}

@@ -12,6 +12,17 @@ import (
 // The members that came before expressions are lowered onto the same trees.
 // A name in them is always that of a top-level attribute, dots and all.
 
+// maxLegacyOperands bounds the names and values in one legacy member, as the
+// length of an expression does in it. A read applies them to every item.
+const maxLegacyOperands = expr.MaxLength
+
+func checkOperands(n int) error {
+	if n > maxLegacyOperands {
+		return invalidParameter("A legacy parameter can have at most %d attribute names and values", maxLegacyOperands)
+	}
+	return nil
+}
+
 // A comparison is what a ComparisonOperator stands for.
 type comparison struct {
 	op       expr.Op
@@ -75,6 +86,9 @@ func lowerAttributesToGet(names []string) (_ *expr.Projection, err error) {
 	if names == nil {
 		return nil, nil
 	}
+	if err := checkOperands(len(names)); err != nil {
+		return nil, err
+	}
 	paths, seen := make([]expr.Path, len(names)), map[string]bool{}
 	for i, name := range names {
 		if paths[i], err = legacyPath(name); err != nil {
@@ -88,11 +102,14 @@ func lowerAttributesToGet(names []string) (_ *expr.Projection, err error) {
 	return expr.NewProjection(paths)
 }
 
+// A legacyTest is a [Condition] or an [ExpectedAttributeValue].
+type legacyTest interface {
+	lower(name string) (*expr.Condition, error)
+}
+
 // lowerConditions joins the tests of a filter, of Expected or of KeyConditions.
 // It returns nil if there are none.
-func lowerConditions[C interface {
-	lower(name string) (*expr.Condition, error)
-}](conditions map[string]C, operator string) (*expr.Condition, error) {
+func lowerConditions[C legacyTest](conditions map[string]C, operator string) (*expr.Condition, error) {
 	switch {
 	case operator != "" && len(conditions) == 0:
 		return nil, invalid("ConditionalOperator cannot be used without Filter or Expected")
@@ -105,14 +122,16 @@ func lowerConditions[C interface {
 	if operator == "OR" {
 		all.Op = expr.Or
 	}
+	operands := 0
 	for _, name := range sortedKeys(conditions) {
 		term, err := conditions[name].lower(name)
 		if err != nil {
 			return nil, err
 		}
+		operands += max(1, len(term.Operands))
 		all.Terms = append(all.Terms, term)
 	}
-	return all, nil
+	return all, checkOperands(operands)
 }
 
 func (c Condition) lower(name string) (*expr.Condition, error) {

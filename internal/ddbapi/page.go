@@ -199,6 +199,9 @@ func (a *API) aimRange(ctx context.Context, in *PageInput, r *op.Range) (target,
 
 func (a *API) readPage(ctx context.Context, in *PageInput, table target, r *op.Range) (*PageOutput, error) {
 	ctx, used := startTally(ctx, in.ReturnConsumedCapacity)
+	if !r.CountOnly {
+		r.Into = make([]attr.Item, 0, 32)
+	}
 	page, err := a.backend.Read(ctx, r)
 	if err != nil {
 		return nil, a.wordRange(err, table, r)
