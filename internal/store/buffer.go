@@ -1,6 +1,10 @@
 package store
 
 import (
+	"math"
+	"runtime"
+	"sort"
+
 	"github.com/google/btree"
 )
 
@@ -15,22 +19,19 @@ type Entry struct {
 // A Buffer is a sorted set of entries that lies over other entries and hides
 // those with the same key. It is the project's only use of google/btree.
 type Buffer struct {
-	tree  *btree.BTreeG[node]
-	byKey map[string]slot // the same entries again, or nil
+	tree  *btree.BTreeG[ref]
+	byKey map[string]*node // the same nodes again, or nil
 	bytes int64
+	// Nodes of an earlier epoch may be shared with a clone, so they are replaced
+	// rather than changed.
+	epoch uint32
 }
 
 type node struct {
 	key, value string
 	position   Position
 	size       int32
-	head       uint32 // the key's first bytes, which settle most comparisons in place
-}
-
-type slot struct {
-	value    string
-	position Position
-	size     int32
+	epoch      uint32
 }
 
 const (
@@ -39,30 +40,17 @@ const (
 	entryOverhead = 128
 )
 
-func less(a, b node) bool {
-	if a.head != b.head {
-		return a.head < b.head
-	}
-	return a.key < b.key
-}
-
-func nodeAt(key string) node {
-	var head [4]byte
-	copy(head[:], key)
-	return node{key: key, head: uint32(head[0])<<24 | uint32(head[1])<<16 | uint32(head[2])<<8 | uint32(head[3])}
-}
-
 func (n node) entry() Entry { return Entry{n.key, n.value, n.size} }
 
-func (n node) bytes() int64 { return int64(len(n.key) + len(n.value) + entryOverhead) }
+func (n *node) bytes() int64 { return int64(len(n.key) + len(n.value) + entryOverhead) }
 
 // NewBuffer returns an empty buffer.
 func NewBuffer() *Buffer { return newBuffer(false) }
 
 func newBuffer(readByKey bool) *Buffer {
-	b := &Buffer{tree: btree.NewWithFreeListG(degree, less, btree.NewFreeListG[node](0))}
+	b := &Buffer{tree: btree.NewWithFreeListG(degree, less, btree.NewFreeListG[ref](0))}
 	if readByKey {
-		b.byKey = map[string]slot{}
+		b.byKey = map[string]*node{}
 	}
 	return b
 }
@@ -71,21 +59,25 @@ func newBuffer(readByKey bool) *Buffer {
 func (b *Buffer) Put(e Entry) { b.put(e, 0) }
 
 func (b *Buffer) put(e Entry, position Position) (grown int64) {
-	n := nodeAt(e.Key)
-	n.value, n.size, n.position = e.Value, e.Size, position
-	grown = n.bytes()
-	if old, replaced := b.tree.ReplaceOrInsert(n); replaced {
-		grown -= old.bytes()
-	}
-	if b.byKey != nil {
-		b.byKey[e.Key] = slot{e.Value, position, e.Size}
+	if n := b.byKey[e.Key]; n != nil && n.epoch == b.epoch {
+		grown = int64(len(e.Value) - len(n.value))
+		n.value, n.position, n.size = e.Value, position, e.Size
+	} else {
+		n = &node{e.Key, e.Value, position, e.Size, b.epoch}
+		grown = n.bytes()
+		if old, replaced := b.tree.ReplaceOrInsert(refTo(n)); replaced {
+			grown -= old.bytes()
+		}
+		if b.byKey != nil {
+			b.byKey[e.Key] = n
+		}
 	}
 	b.bytes += grown
 	return grown
 }
 
 func (b *Buffer) remove(key string) (grown int64) {
-	if old, removed := b.tree.Delete(nodeAt(key)); removed {
+	if old, removed := b.tree.Delete(refAt(key)); removed {
 		grown = -old.bytes()
 	}
 	delete(b.byKey, key)
@@ -93,17 +85,16 @@ func (b *Buffer) remove(key string) (grown int64) {
 	return grown
 }
 
-// get looks a key up. A nil buffer is empty.
-func (b *Buffer) get(key string) (slot, bool) {
+// get returns the node with a key, or nil. A nil buffer is empty.
+func (b *Buffer) get(key string) *node {
 	switch {
 	case b == nil:
-		return slot{}, false
+		return nil
 	case b.byKey != nil:
-		s, ok := b.byKey[key]
-		return s, ok
+		return b.byKey[key]
 	default:
-		n, ok := b.tree.Get(nodeAt(key))
-		return slot{n.value, n.position, n.size}, ok
+		r, _ := b.tree.Get(refAt(key))
+		return r.node
 	}
 }
 
@@ -113,74 +104,75 @@ func (b *Buffer) Clone() *Buffer {
 	if b == nil {
 		return nil
 	}
-	return &Buffer{tree: b.tree.Clone(), bytes: b.bytes}
+	b.epoch++
+	return &Buffer{tree: b.tree.Clone(), bytes: b.bytes, epoch: b.epoch}
 }
+
+// maxAhead is the most nodes that a walk reads before it visits them.
+const maxAhead = 32
 
 // walk visits the nodes in span until fn returns false.
+//
+// Keys and values are scattered over the heap, so a walk's time goes on cache
+// misses. Reading ahead spares it most of them: only a batch's last key is
+// compared with the span's end, and a batch's values are fetched together.
 func (b *Buffer) walk(span Span, fn func(node) bool) {
+	if b == nil {
+		return
+	}
+	var room [maxAhead]*node
+	batch, more := room[:0:maxAhead/4], true
+	visit := func() {
+		prefetch(batch)
+		if n := len(batch); n > 0 && !span.Contains(batch[n-1].key) {
+			batch, more = batch[:sort.Search(n, func(i int) bool { return !span.Contains(batch[i].key) })], false
+		}
+		for _, n := range batch {
+			if !fn(*n) {
+				more = false
+				break
+			}
+		}
+		batch = room[:0]
+	}
+	lowest, highest := headOf(span.Start), headOf(span.End)
+	if span.End == "" {
+		highest = math.MaxUint32
+	}
+	add := func(r ref) bool {
+		if r.head() < lowest || r.head() > highest {
+			return false
+		}
+		if batch = append(batch, r.node); len(batch) == cap(batch) {
+			visit()
+		}
+		return more
+	}
 	switch {
-	case b == nil:
-	case !span.Descending && span.End == "":
-		b.tree.AscendGreaterOrEqual(nodeAt(span.Start), fn)
 	case !span.Descending:
-		b.tree.AscendRange(nodeAt(span.Start), nodeAt(span.End), fn)
+		b.tree.AscendGreaterOrEqual(refAt(span.Start), add)
 	case span.End == "":
-		b.tree.Descend(func(n node) bool { return n.key >= span.Start && fn(n) })
+		b.tree.Descend(add)
 	default:
-		b.tree.DescendLessOrEqual(nodeAt(span.End), func(n node) bool {
-			return n.key == span.End || n.key >= span.Start && fn(n)
-		})
+		b.tree.DescendLessOrEqual(refAt(span.End), func(r ref) bool { return len(batch) == 0 && r.key == span.End || add(r) })
+	}
+	if more {
+		visit()
 	}
 }
 
-// An overlay merges a buffer into a walk of what lies beneath it. The tree has
-// no cursor, so the overlay reads ahead in batches.
-type overlay struct {
-	buffer   *Buffer // nil once exhausted
-	span     Span    // what has not been read ahead
-	batch    [32]node
-	from, to int
-}
-
-func (o *overlay) peek() *node {
-	if o.from == o.to {
-		if o.buffer == nil {
-			return nil
-		}
-		o.from, o.to = 0, 0
-		o.buffer.walk(o.span, func(n node) bool {
-			o.batch[o.to] = n
-			o.to++
-			return o.to < len(o.batch)
-		})
-		if o.to < len(o.batch) {
-			o.buffer = nil
-			return o.peek()
-		}
-		o.span = o.span.After(o.batch[o.to-1].key)
+// prefetch loads each node, and then the start of each value. Within a pass no
+// load waits for another, so the processor overlaps their misses.
+func prefetch(nodes []*node) {
+	const cacheLine = 64
+	var sum byte
+	for _, n := range nodes {
+		sum += byte(len(n.value) + int(n.size))
 	}
-	return &o.batch[o.from]
-}
-
-// merge passes on the overlay's nodes that come before lower, and then lower
-// unless the overlay hides it. It reports whether the walk goes on.
-func (o *overlay) merge(lower node, fn func(node) bool) bool {
-	for n := o.peek(); n != nil; n = o.peek() {
-		order := o.span.order(n.key, lower.key)
-		if order > 0 {
-			break
-		}
-		o.from++
-		if more := fn(*n); !more || order == 0 {
-			return more
+	for _, n := range nodes {
+		if v := n.value; v != "" {
+			sum += v[0] + v[min(cacheLine, len(v)-1)] + v[min(2*cacheLine, len(v)-1)]
 		}
 	}
-	return fn(lower)
-}
-
-// drain passes on the nodes that come after everything beneath.
-func (o *overlay) drain(fn func(node) bool) {
-	for n := o.peek(); n != nil && fn(*n); n = o.peek() {
-		o.from++
-	}
+	runtime.KeepAlive(sum)
 }

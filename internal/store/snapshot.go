@@ -135,10 +135,7 @@ func (h *heldSpace) hides(key string) bool {
 }
 
 func hidden(layers []*Buffer, key string) bool {
-	return slices.ContainsFunc(layers, func(b *Buffer) bool {
-		_, ok := b.get(key)
-		return ok
-	})
+	return slices.ContainsFunc(layers, func(b *Buffer) bool { return b.get(key) != nil })
 }
 
 // Walk visits the readable entries of a space, in no order, until visit returns
