@@ -14,9 +14,15 @@ import (
 // is named by its path, such as "keySchema.1.member.keyType".
 type violations []string
 
+// maxViolations keeps an error from being far larger than its request.
+const maxViolations = 100
+
 // add records that a member's value, which is nil if it is missing, breaks a
 // constraint such as "Member must not be null".
 func (v *violations) add(value any, member, constraint string) {
+	if len(*v) >= maxViolations {
+		return
+	}
 	shown := "null"
 	if value != nil {
 		shown = fmt.Sprintf("'%v'", value)

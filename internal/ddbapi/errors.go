@@ -7,7 +7,7 @@ import (
 	"github.com/dynabolt/dynabolt/internal/attr"
 )
 
-// The types of Error that this package names more than once.
+// The common types of Error.
 const (
 	Validation                  = "ValidationException"
 	Serialization               = "SerializationException"

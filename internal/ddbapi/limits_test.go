@@ -82,6 +82,12 @@ func TestEachLimitIsExact(t *testing.T) {
 	}
 }
 
+func TestViolationsAreBounded(t *testing.T) {
+	c := withTables(t, dbtest.Memory(t))
+	err := c.refusal("Scan", `{"@flat","ScanFilter":{`+numbered(10_000, `"%d":{}`)+`}}`)
+	assert.ErrorContains(t, err, ": 100 validation errors detected")
+}
+
 func TestBatchGetStopsAtSixteenMegabytes(t *testing.T) {
 	c := withTables(t, dbtest.Memory(t))
 	for i := range 45 {
@@ -155,4 +161,17 @@ func TestStatementsPage(t *testing.T) {
 		token = string(page.NextToken)
 	}
 	assert.Equal(t, []string{"0", "1", "2", "3", "4"}, got)
+}
+
+func TestTheDatabasesOwnFaults(t *testing.T) {
+	path := dbtest.Path(t)
+	db := dbtest.Open(t, path)
+	closed := withTables(t, db)
+	require.NoError(t, db.Close())
+	err := closed.refusal("Scan", `{"@flat"}`)
+	assert.Equal(t, 500, err.Status)
+	require.ErrorIs(t, err, dynabolt.ErrClosed)
+
+	c := caller{t, ddbapi.Of(dbtest.Open(t, path, dynabolt.ReadOnly()))}
+	assert.Equal(t, ddbapi.AccessDenied, c.refusal("PutItem", `{"@flat","Item":{"p":{"S":"a"}}}`).Type)
 }
