@@ -248,10 +248,13 @@ func TestRoutesTakeValuesAlike(t *testing.T) {
 		r.agree(t, &dynamodb.GetItemInput{TableName: table, Key: key("1")})
 	}
 	rapid.Check(t, func(t *rapid.T) { store(t, anyValue(2).Draw(t, "value")) })
-	for _, v := range []types.AttributeValue{
-		nil, &types.AttributeValueMemberB{}, &types.AttributeValueMemberL{}, &types.AttributeValueMemberM{}, &types.AttributeValueMemberBS{Value: [][]byte{nil}},
-	} {
+	for _, v := range []types.AttributeValue{&types.AttributeValueMemberB{}, &types.AttributeValueMemberL{}, &types.AttributeValueMemberM{}} {
 		store(t, v)
+	}
+	// The SDK sends these as malformed JSON, which differs from call to call.
+	for _, v := range []types.AttributeValue{nil, &types.AttributeValueMemberBS{Value: [][]byte{nil}}} {
+		a, _ := ask(t, r.direct, &dynamodb.PutItemInput{TableName: table, Item: with(key("1"), "v", v)})
+		require.Contains(t, a.Text, "SerializationException")
 	}
 	nested := s("core")
 	for range 34 {

@@ -41,14 +41,19 @@ func (in *streamSpecification) applyTo(s *op.Schema) error {
 	return nil
 }
 
-func streamLabel(s *op.Schema) string {
-	return s.Stream.Started.UTC().Format("2006-01-02T15:04:05.000")
+// streamOwner returns the name of the table whose changes are in the stream of
+// s, which may be the schema of a former stream.
+func streamOwner(s *op.Schema) string {
+	owner, _, _ := strings.Cut(strings.TrimPrefix(s.Name, op.FormerStreams), "/")
+	return owner
 }
 
-func (a *API) streamARN(s *op.Schema) string { return a.arn(s.Name, "stream", streamLabel(s)) }
+func (a *API) streamARN(s *op.Schema) string {
+	return a.arn(streamOwner(s), "stream", s.Stream.Label())
+}
 
 func shardID(s *op.Schema) string {
-	return fmt.Sprintf("shardId-%020d-%08x", max(0, s.Stream.Started.UnixMilli()), crc32.ChecksumIEEE([]byte(s.Name)))
+	return fmt.Sprintf("shardId-%020d-%08x", max(0, s.Stream.Started.UnixMilli()), crc32.ChecksumIEEE([]byte(streamOwner(s))))
 }
 
 // The bounds on the lengths of the names of streams and shards.
@@ -75,14 +80,38 @@ func (a *API) findStream(ctx context.Context, arn string) (s *op.Schema, oldest 
 	if !ok {
 		return nil, oldest, invalid("Invalid StreamArn")
 	}
-	// Asked second, the schema vouches for the stream that gave the page.
-	if oldest, err = a.backend.Changes(ctx, op.Changes{Table: table, After: op.Oldest}); err == nil {
-		s, err = a.backend.Schema(ctx, table)
+	for _, holder := range []string{table, op.FormerStreams + table + "/" + label} {
+		// Asked second, the schema vouches for the stream that gave the page.
+		if oldest, err = a.backend.Changes(ctx, op.Changes{Table: holder, After: op.Oldest}); err == nil {
+			s, err = a.backend.Schema(ctx, holder)
+		}
+		if !errors.Is(err, op.ErrTableNotFound) && !errors.Is(err, op.ErrNoStream) && (err != nil || s.Stream.Label() == label) {
+			return s, oldest, err
+		}
 	}
-	if errors.Is(err, op.ErrTableNotFound) || errors.Is(err, op.ErrNoStream) || err == nil && streamLabel(s) != label {
-		err = errNoStream(arn)
+	return nil, oldest, errNoStream(arn)
+}
+
+// allStreams returns every stream that can be read, in order of ARN.
+func (a *API) allStreams(ctx context.Context) (streams []streamSummary, err error) {
+	names, err := a.backend.Tables(ctx)
+	if archive, ok := a.backend.(op.Archive); ok && err == nil {
+		var system []string
+		system, err = archive.SystemTables(ctx)
+		names = append(names, system...)
 	}
-	return s, oldest, err
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if s, err := a.backend.Schema(ctx, name); err == nil && s.Stream.View != 0 {
+			streams = append(streams, a.summarizeStream(s))
+		} else if err != nil && !errors.Is(err, op.ErrTableNotFound) {
+			return nil, err
+		}
+	}
+	slices.SortFunc(streams, func(x, y streamSummary) int { return strings.Compare(x.StreamArn, y.StreamArn) })
+	return streams, nil
 }
 
 type listStreamsInput struct {
@@ -93,7 +122,7 @@ type listStreamsInput struct {
 type streamSummary struct{ StreamArn, StreamLabel, TableName string }
 
 func (a *API) summarizeStream(s *op.Schema) streamSummary {
-	return streamSummary{a.streamARN(s), streamLabel(s), s.Name}
+	return streamSummary{a.streamARN(s), s.Stream.Label(), streamOwner(s)}
 }
 
 type listStreamsOutput struct {
@@ -113,27 +142,22 @@ func (a *API) listStreams(ctx context.Context, in *listStreamsInput) (*listStrea
 		return nil, err
 	}
 	if start := in.ExclusiveStartStreamArn; start != nil {
-		var ok bool
-		if after, _, ok = parseChildARN(*start, "stream"); !ok {
+		table, label, ok := parseChildARN(*start, "stream")
+		if !ok {
 			return nil, invalid("Invalid ExclusiveStartStreamArn")
 		}
+		after = a.arn(table, "stream", label)
 	}
-	names, err := a.backend.Tables(ctx)
+	if only != "" {
+		if _, err := a.backend.Schema(ctx, only); err != nil {
+			return nil, wordTableError(only, err)
+		}
+	}
+	streams, err := a.allStreams(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if only != "" {
-		names = []string{only}
-	}
-	var streams []streamSummary
-	for _, name := range names {
-		switch s, err := a.backend.Schema(ctx, name); {
-		case err == nil && s.Stream.View != 0 && name > after:
-			streams = append(streams, a.summarizeStream(s))
-		case err != nil && (only != "" || !errors.Is(err, op.ErrTableNotFound)):
-			return nil, wordTableError(name, err)
-		}
-	}
+	streams = slices.DeleteFunc(streams, func(s streamSummary) bool { return s.StreamArn <= after || only != "" && s.TableName != only })
 	page, more := firstListed(streams, in.Limit)
 	out := &listStreamsOutput{Streams: page}
 	if more {

@@ -73,7 +73,7 @@ func (a *API) describeSchema(d op.Description) *tableDescription {
 		out.BillingModeSummary = &billingModeSummary{billingMode(d.Schema), epochOf(cmp.Or(d.OnDemandSince, d.Created))}
 	}
 	if d.Stream.View != 0 {
-		out.LatestStreamLabel, out.LatestStreamArn = streamLabel(d.Schema), a.streamARN(d.Schema)
+		out.LatestStreamLabel, out.LatestStreamArn = d.Stream.Label(), a.streamARN(d.Schema)
 	}
 	if d.Class != "" {
 		out.TableClassSummary = &tableClassSummary{d.Class}

@@ -71,6 +71,14 @@ type Archive interface {
 // SystemPrefix starts no name that a user can give a table.
 const SystemPrefix = "dynabolt:"
 
+// FormerStreams starts the name of a system table that has no items, and keeps
+// a stream readable for its retention after a new one has taken its place. The
+// name goes on with that of the stream's table, a slash and the stream's label.
+const FormerStreams = SystemPrefix + "stream/"
+
+// Label tells a stream from the others that its table has had.
+func (s Stream) Label() string { return s.Started.UTC().Format("2006-01-02T15:04:05.000") }
+
 // Expiry names the attribute that holds an item's last moment, in Unix seconds.
 // An item without a positive number there never expires.
 type Expiry struct {
