@@ -1,0 +1,74 @@
+// Wire compares Dynabolt's SDK client and HTTP server with other stand-ins for
+// DynamoDB, side by side, and prints how many times faster it is.
+//
+// It needs dynalite, from npm, on the PATH or named by -dynalite.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"time"
+)
+
+var (
+	period   = flag.Duration("time", 300*time.Millisecond, "length of one measurement")
+	rounds   = flag.Int("rounds", 5, "measurements of each figure, of which the median is printed")
+	dynalite = flag.String("dynalite", "dynalite", "dynalite's command; empty leaves out the HTTP servers")
+	clients  = flag.Int("clients", 8, "connections that load an HTTP server")
+)
+
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); *rounds < 1 || *clients < 1 || *period <= 0 {
+		log.Fatal("-rounds, -clients and -time must be positive")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := compareClients(ctx)
+	if err == nil && *dynalite != "" {
+		err = compareServers(ctx)
+	}
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// A measurement returns the time that one operation takes.
+type measurement func() (time.Duration, error)
+
+func heading(title, peer string) {
+	fmt.Printf("\n| %s | Dynabolt | %s | Times faster |\n|---|--:|--:|--:|\n", title, peer)
+}
+
+// compare measures two things in turn, so that noise falls on both, and prints
+// their medians as a row.
+func compare(name string, show func(time.Duration) string, ours, theirs measurement) error {
+	var times [2][]time.Duration
+	for range *rounds {
+		for i, measure := range []measurement{ours, theirs} {
+			runtime.GC()
+			t, err := measure()
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			times[i] = append(times[i], t)
+		}
+	}
+	a, b := median(times[0]), median(times[1])
+	fmt.Printf("| %s | %s | %s | %.1f |\n", name, show(a), show(b), float64(b)/float64(a))
+	return nil
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+func microseconds(d time.Duration) string { return fmt.Sprintf("%.1f µs", d.Seconds()*1e6) }
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1e3) }
+func rate(d time.Duration) string         { return fmt.Sprintf("%.0f/s", 1/d.Seconds()) }

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+const servedItems = 1000
+
+// A command returns the command line of a server on a loopback port.
+type command func(port string) []string
+
+func compareServers(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "wire")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // temporary
+	program := filepath.Join(dir, "dynabolt")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", program, "github.com/dynabolt/dynabolt/cmd/dynabolt").CombinedOutput(); err != nil {
+		return fmt.Errorf("building the server: %w\n%s", err, out)
+	}
+	commands := []command{
+		func(port string) []string { return []string{program, "serve", "--addr", "127.0.0.1:" + port} },
+		func(port string) []string {
+			return []string{*dynalite, "--host", "127.0.0.1", "--port", port, "--createTableMs", "0"}
+		},
+	}
+
+	heading(fmt.Sprintf("HTTP server, %d items, %d connections", servedItems, *clients), "dynalite")
+	if err := compare("Start to first answer", milliseconds, commands[0].readiness(ctx), commands[1].readiness(ctx)); err != nil {
+		return err
+	}
+	var servers []*process
+	for _, c := range commands {
+		p, err := c.start(ctx)
+		if err != nil {
+			return err
+		}
+		defer p.stop()
+		if err := fill(ctx, remote("http://"+p.addr), servedItems); err != nil {
+			return err
+		}
+		servers = append(servers, p)
+	}
+	for _, w := range workloads {
+		var loads []measurement
+		for _, p := range servers {
+			requests, err := p.record(ctx, w.do)
+			if err != nil {
+				return err
+			}
+			loads = append(loads, func() (time.Duration, error) { return p.load(requests) })
+		}
+		if err := compare(w.name, rate, loads[0], loads[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A process is a server that has answered its first request.
+type process struct {
+	cmd   *exec.Cmd
+	addr  string
+	ready time.Duration
+}
+
+func (c command) start(ctx context.Context) (*process, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	p := &process{addr: l.Addr().String()}
+	_, port, err := net.SplitHostPort(p.addr)
+	if err := errors.Join(err, l.Close()); err != nil {
+		return nil, err
+	}
+	args, health := c(port), []byte("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	p.cmd = exec.CommandContext(ctx, args[0], args[1:]...)
+	p.cmd.Stderr = os.Stderr
+	start := time.Now()
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	for ; time.Since(start) < 10*time.Second; time.Sleep(200 * time.Microsecond) {
+		if err = p.converse(func(yield func([]byte) bool) { yield(health) }); err == nil {
+			p.ready = time.Since(start)
+			return p, nil
+		}
+	}
+	p.stop()
+	return nil, fmt.Errorf("%s did not start: %w", args[0], err)
+}
+
+func (p *process) stop() {
+	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Wait() // it reports the kill
+}
+
+func (c command) readiness(ctx context.Context) measurement {
+	return func() (time.Duration, error) {
+		p, err := c.start(ctx)
+		if err != nil {
+			return 0, err
+		}
+		p.stop()
+		return p.ready, nil
+	}
+}
+
+// record does an operation on every order through the SDK, which checks the
+// answers and warms the server, and returns the requests as they were sent.
+// Sending them again measures the server, where the SDK would be the bottleneck.
+func (p *process) record(ctx context.Context, do operation) (requests [][]byte, err error) {
+	c := remote("http://"+p.addr, func(o *dynamodb.Options) {
+		inner := o.HTTPClient
+		o.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
+			request, err := httputil.DumpRequestOut(r, true)
+			if err != nil {
+				return nil, err
+			}
+			requests = append(requests, request)
+			return inner.Do(r)
+		})
+	})
+	for i := 0; i < servedItems && err == nil; i++ {
+		err = do(ctx, c, scattered(i, servedItems))
+	}
+	return requests, err
+}
+
+// load returns the time between answers with all the connections busy.
+func (p *process) load(requests [][]byte) (time.Duration, error) {
+	var sent atomic.Int64
+	var wg sync.WaitGroup
+	start, failures := time.Now(), make([]error, *clients)
+	for i := range failures {
+		wg.Go(func() {
+			failures[i] = p.converse(func(yield func([]byte) bool) {
+				for yield(requests[int(sent.Add(1))%len(requests)]) && time.Since(start) < *period { //nolint:revive // the condition does the work
+				}
+			})
+		})
+	}
+	wg.Wait()
+	return time.Since(start) / time.Duration(max(1, sent.Load())), errors.Join(failures...)
+}
+
+// converse sends requests on one connection, each once the last has succeeded.
+func (p *process) converse(requests func(yield func([]byte) bool)) error {
+	conn, err := net.Dial("tcp", p.addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close() //nolint:errcheck // every answer has been read
+	r := bufio.NewReaderSize(conn, 16<<10)
+	for request := range requests {
+		if _, err := conn.Write(request); err != nil {
+			return err
+		}
+		response, err := http.ReadResponse(r, nil)
+		if err != nil {
+			return err
+		}
+		if _, err := io.Copy(io.Discard, response.Body); err != nil {
+			return err
+		}
+		if response.StatusCode != http.StatusOK {
+			return errors.New(response.Status)
+		}
+	}
+	return nil
+}
