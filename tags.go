@@ -15,11 +15,8 @@ const tagKey = "dynabolt"
 // readTags reads the dynabolt tags of a view's struct into it and into d.
 func (v *view) readTags(t reflect.Type, d *declaration) error {
 	fields := v.codec.Fields()
-	for _, f := range reflect.VisibleFields(t) {
-		stored := slices.ContainsFunc(fields, func(c *codec.Field) bool { return c.GoName == f.Name })
-		if f.Tag.Get(tagKey) != "" && !stored {
-			return invalidf("the field %s has a %s tag, but is not stored", f.Name, tagKey)
-		}
+	if err := checkStored(t, fields); err != nil {
+		return err
 	}
 	for _, f := range fields {
 		for word := range strings.SplitSeq(f.Tag.Get(tagKey), ",") {
@@ -30,6 +27,22 @@ func (v *view) readTags(t reflect.Type, d *declaration) error {
 	}
 	if len(d.schema.Keys.Sort) > 0 && !d.hasKey() {
 		return invalidf("a field is tagged as the sort key, but none as the partition key")
+	}
+	return nil
+}
+
+// checkStored refuses a tag on a field that is not among those stored.
+func checkStored(t reflect.Type, stored []*codec.Field) error {
+	for f := range t.Fields() {
+		switch {
+		case slices.ContainsFunc(stored, func(c *codec.Field) bool { return c.GoName == f.Name }):
+		case f.Tag.Get(tagKey) != "":
+			return invalidf("the field %s has a %s tag, but is not stored", f.Name, tagKey)
+		case f.Anonymous && f.Type.Kind() == reflect.Struct:
+			if err := checkStored(f.Type, stored); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -37,6 +37,32 @@ func (v Value) Check() (size int, err error) {
 	return size, nil
 }
 
+// CheckField is like [Item.Check] for one attribute, which may be absent.
+func CheckField(name string, v Value) (size int, err error) {
+	if !v.Exists() {
+		return 0, nil
+	}
+	size, fault := checkField(name, v, 1)
+	if fault != nil {
+		return 0, fault
+	}
+	return size, nil
+}
+
+func checkField(name string, v Value, depth int) (int, *Error) {
+	if name == "" {
+		return 0, errorf(EmptyName, "an attribute name cannot be empty")
+	}
+	if !utf8.ValidString(name) {
+		return 0, errorf(NotUTF8, "the attribute name %q is not UTF-8", name)
+	}
+	size, err := checkValue(v, depth)
+	if err != nil {
+		err.Attribute = name
+	}
+	return len(name) + size, err
+}
+
 func checkFields(s string, depth int) (int, *Error) {
 	total, previous := 0, ""
 	for first := true; s != ""; first = false {
@@ -44,20 +70,13 @@ func checkFields(s string, depth int) (int, *Error) {
 		if !ok || !first && name <= previous {
 			return 0, errMalformed()
 		}
-		if name == "" {
-			return 0, errorf(EmptyName, "an attribute name cannot be empty")
-		}
-		if !utf8.ValidString(name) {
-			return 0, errorf(NotUTF8, "the attribute name %q is not UTF-8", name)
-		}
 		var v Value
 		v, s = checkedValue(rest)
-		size, err := checkValue(v, depth)
+		size, err := checkField(name, v, depth)
 		if err != nil {
-			err.Attribute = name
 			return 0, err
 		}
-		total += len(name) + size
+		total += size
 		if depth > 1 {
 			total += elementOverhead
 		}

@@ -104,7 +104,18 @@ func (c *Codec) OmitsEmpty() bool { return c.opts.omitEmpty }
 func (c *Codec) Fields() []*Field { return c.base().fields }
 
 // Field returns the field with exactly the given attribute name, or nil.
-func (c *Codec) Field(name string) *Field { return c.base().byName[name] }
+func (c *Codec) Field(name string) *Field {
+	const few = 16 // which are searched more quickly than a name is hashed
+	if c = c.base(); len(c.fields) > few {
+		return c.byName[name]
+	}
+	for _, f := range c.fields {
+		if len(f.Name) == len(name) && f.Name[0] == name[0] && f.Name == name {
+			return f
+		}
+	}
+	return nil
+}
 
 // Elem returns the codec of the elements of a list, set or map type, through
 // pointers, and nil for other types.

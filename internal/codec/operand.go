@@ -16,6 +16,10 @@ func (r *Registry) Operand(c *Codec, v any) (attr.Value, error) {
 		if c.isPlain(opString) {
 			return attr.String(v), nil
 		}
+	case bool:
+		if c.isPlain(opBool) {
+			return attr.Bool(v), nil
+		}
 	case int:
 		if c.isPlain(opInt) {
 			return attr.Int(int64(v)), nil

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
@@ -53,6 +55,12 @@ func (ix *index) entryFor(e store.Entry) store.Entry {
 // appendChanges appends the mutations that keep the index in step when one of
 // the table's entries changes: none, one, or two if the index key moves.
 func (ix *index) appendChanges(dst []store.Mutation, before, after store.Entry) []store.Mutation {
+	if !ix.primary() && ix.projected == nil && before != after && ix.sameKey(itemOf(before), itemOf(after)) {
+		if after = ix.entryFor(after); after.Key == "" {
+			return dst
+		}
+		return append(dst, ix.mutation(after, before.Size))
+	}
 	before, after = ix.entryFor(before), ix.entryFor(after)
 	if before == after {
 		return dst
@@ -65,6 +73,12 @@ func (ix *index) appendChanges(dst []store.Mutation, before, after store.Entry) 
 		dst = append(dst, ix.mutation(after, before.Size))
 	}
 	return dst
+}
+
+// sameKey reports whether two items agree in the index's own key attributes.
+func (ix *index) sameKey(a, b attr.Item) bool {
+	own := ix.keyNames[len(ix.table.primary.keyNames):]
+	return !a.IsZero() && !slices.ContainsFunc(own, func(name string) bool { return a.Get(name) != b.Get(name) })
 }
 
 func (ix *index) mutation(e store.Entry, oldSize int32) store.Mutation {

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/expr"
 	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
 )
@@ -57,6 +59,31 @@ func newStep(t *table, w *op.Write) (s step, err error) {
 // the key.
 func (t *table) checkItem(item, old attr.Item) (store.Entry, error) {
 	size, err := item.Check()
+	return t.admitItem(item, old, size, err)
+}
+
+// checkUpdated is checkItem for what an update made of old, which has a size.
+// An update with few actions needs only the attributes that it touched checked.
+func (t *table) checkUpdated(item, old attr.Item, size int, update expr.Update) (store.Entry, error) {
+	const few = 4
+	if old.IsZero() || len(update) > few {
+		return t.checkItem(item, old)
+	}
+	for i := range update {
+		name := update[i].Path.Name
+		if slices.ContainsFunc(update[:i], func(a expr.Action) bool { return a.Path.Name == name }) {
+			continue
+		}
+		before, _ := attr.CheckField(name, old.Get(name))
+		after, err := attr.CheckField(name, item.Get(name))
+		if size += after - before; err != nil {
+			return store.Entry{}, op.Invalid(err)
+		}
+	}
+	return t.admitItem(item, old, size, nil)
+}
+
+func (t *table) admitItem(item, old attr.Item, size int, err error) (store.Entry, error) {
 	switch {
 	case err != nil:
 		return store.Entry{}, op.Invalid(err)
@@ -91,7 +118,7 @@ func (s *step) evaluate(e *Engine, tx *txn) error {
 		if old.IsZero() && item == base && len(w.Update) > 0 && !w.Create {
 			break // removing from an absent item does not create it
 		}
-		s.new, err = s.table.checkItem(item, old)
+		s.new, err = s.table.checkUpdated(item, old, int(s.old.Size), w.Update)
 		if s.new.Key = s.old.Key; err != nil {
 			return err
 		}

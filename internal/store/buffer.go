@@ -1,6 +1,7 @@
 package store
 
 import (
+	"hash/maphash"
 	"math"
 	"runtime"
 	"sort"
@@ -19,9 +20,11 @@ type Entry struct {
 // A Buffer is a sorted set of entries that lies over other entries and hides
 // those with the same key. It is the project's only use of google/btree.
 type Buffer struct {
-	tree  *btree.BTreeG[ref]
-	byKey map[string]*node // the same nodes again, or nil
-	bytes int64
+	tree *btree.BTreeG[ref]
+	// byHash, unless nil, finds the same nodes by the hash of their keys. Where
+	// two keys have shared a hash it holds nil, which means to ask the tree.
+	byHash map[uint32]*node
+	bytes  int64
 	// Nodes of an earlier epoch may be shared with a clone, so they are replaced
 	// rather than changed.
 	epoch uint32
@@ -35,7 +38,7 @@ type node struct {
 }
 
 const (
-	degree = 16
+	degree = 32
 	// entryOverhead estimates the memory that holding an entry costs.
 	entryOverhead = 128
 )
@@ -50,7 +53,7 @@ func NewBuffer() *Buffer { return newBuffer(false) }
 func newBuffer(readByKey bool) *Buffer {
 	b := &Buffer{tree: btree.NewWithFreeListG(degree, less, btree.NewFreeListG[ref](0))}
 	if readByKey {
-		b.byKey = map[string]*node{}
+		b.byHash = map[uint32]*node{}
 	}
 	return b
 }
@@ -58,8 +61,13 @@ func newBuffer(readByKey bool) *Buffer {
 // Put adds or replaces an entry.
 func (b *Buffer) Put(e Entry) { b.put(e, 0) }
 
+func hashOf(key string) uint32 { return uint32(maphash.String(seed, key)) }
+
 func (b *Buffer) put(e Entry, position Position) (grown int64) {
-	if n := b.byKey[e.Key]; n != nil && n.epoch == b.epoch {
+	hash := hashOf(e.Key)
+	n, taken := b.byHash[hash]
+	same := n != nil && n.key == e.Key
+	if same && n.epoch == b.epoch {
 		grown = int64(len(e.Value) - len(n.value))
 		n.value, n.position, n.size = e.Value, position, e.Size
 	} else {
@@ -68,8 +76,11 @@ func (b *Buffer) put(e Entry, position Position) (grown int64) {
 		if old, replaced := b.tree.ReplaceOrInsert(refTo(n)); replaced {
 			grown -= old.bytes()
 		}
-		if b.byKey != nil {
-			b.byKey[e.Key] = n
+		if taken && !same {
+			n = nil
+		}
+		if b.byHash != nil {
+			b.byHash[hash] = n
 		}
 	}
 	b.bytes += grown
@@ -78,24 +89,32 @@ func (b *Buffer) put(e Entry, position Position) (grown int64) {
 
 func (b *Buffer) remove(key string) (grown int64) {
 	if old, removed := b.tree.Delete(refAt(key)); removed {
-		grown = -old.bytes()
+		if grown = -old.bytes(); b.byHash[hashOf(key)] != nil {
+			delete(b.byHash, hashOf(key))
+		}
 	}
-	delete(b.byKey, key)
 	b.bytes += grown
 	return grown
 }
 
 // get returns the node with a key, or nil. A nil buffer is empty.
 func (b *Buffer) get(key string) *node {
-	switch {
-	case b == nil:
+	if b == nil {
 		return nil
-	case b.byKey != nil:
-		return b.byKey[key]
-	default:
-		r, _ := b.tree.Get(refAt(key))
-		return r.node
 	}
+	if b.byHash != nil {
+		switch n, taken := b.byHash[hashOf(key)]; {
+		case n != nil:
+			if prefetch([]*node{n}); n.key == key {
+				return n
+			}
+			return nil
+		case !taken:
+			return nil
+		}
+	}
+	r, _ := b.tree.Get(refAt(key))
+	return r.node
 }
 
 // Clone returns a copy that shares the buffer's nodes until either changes.

@@ -21,8 +21,8 @@ type ref struct {
 
 const headSize = 4
 
-// stemSeed is secret, so that no keys can be crafted to share a fingerprint.
-var stemSeed = maphash.MakeSeed()
+// seed is secret, so that no keys can be crafted to share a fingerprint or hash.
+var seed = maphash.MakeSeed()
 
 func refTo(n *node) ref {
 	stem := n.key
@@ -32,7 +32,7 @@ func refTo(n *node) ref {
 	var tail [12]byte
 	copy(tail[:], n.key[len(stem):])
 	ends := uint64(headOf(n.key))<<32 | uint64(binary.BigEndian.Uint32(tail[8:]))
-	return ref{ends, maphash.String(stemSeed, stem), binary.BigEndian.Uint64(tail[:]), n}
+	return ref{ends, maphash.String(seed, stem), binary.BigEndian.Uint64(tail[:]), n}
 }
 
 // refAt returns a ref with which to search for a key.

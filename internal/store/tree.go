@@ -14,11 +14,12 @@ const maxDepth = 64
 // Every step down is checked: a branch's key is the first key of its child, and
 // all leaves are equally deep.
 type tree struct {
-	pages  *pages
-	root   page
-	flags  int    // of its entries
-	path   []step // from the root to a leaf
-	height int    // of every path, if measured
+	pages      *pages
+	root       page
+	flags      int    // of its entries
+	path       []step // from the root to a leaf
+	height     int    // of every path, if measured
+	surrounded uint64 // the last leaf whose siblings were visited
 }
 
 type step struct {
@@ -111,7 +112,9 @@ func (t *tree) seek(key string) (k, value []byte) {
 
 // find moves to the leaf where key belongs, perhaps past its last entry.
 func (t *tree) find(key string) {
-	t.path = append(t.path[:0], step{page: t.root})
+	if !t.within(key) {
+		t.path = append(t.path[:0], step{page: t.root})
+	}
 	for {
 		s := t.top()
 		if s.leaf() {
@@ -121,6 +124,16 @@ func (t *tree) find(key string) {
 		s.at = sort.Search(s.count()-1, func(i int) bool { return s.key(i+1) > key })
 		t.descend()
 	}
+}
+
+// within reports whether key lies among those of the current leaf, as the next
+// key of a checkpoint often does.
+func (t *tree) within(key string) bool {
+	if t.height == 0 || len(t.path) != t.height {
+		return false
+	}
+	s := t.top()
+	return s.count() > 0 && s.key(0) <= key && key <= s.key(s.count()-1)
 }
 
 func (t *tree) next() (key, value []byte) {
@@ -145,6 +158,9 @@ func (t *tree) move(by int) bool {
 		if s := &t.path[i]; 0 <= s.at+by && s.at+by < s.count() {
 			s.at += by
 			t.path = t.path[:i+1]
+			if i == depth-1 {
+				return true
+			}
 			t.sink(by < 0)
 			t.checkDepth(depth)
 			return true
@@ -156,7 +172,10 @@ func (t *tree) move(by int) bool {
 // visitSiblings steps on the pages that bbolt may merge with those on the way
 // to key.
 func (t *tree) visitSiblings(key string) {
-	t.find(key)
+	if t.find(key); t.top().id == t.surrounded {
+		return
+	}
+	t.surrounded = t.top().id
 	for len(t.path) > 1 {
 		t.path = t.path[:len(t.path)-1]
 		at := t.top().at
