@@ -11,10 +11,8 @@ import (
 func init() {
 	bridge.Backend = func(db any) op.Backend { return db.(*DB).backend }
 	bridge.Clock = func(db any) func() time.Time { return db.(*DB).engine.Now }
-	bridge.Refusal = func(db any) error { return db.(*DB).refusal }
-	bridge.Unreliable = func(db any, table string) bool {
-		return db.(*DB).refusal != nil || db.(*DB).engine.Throttles(table)
-	}
+	bridge.Refusal = func(db any) error { return db.(*DB).usable() }
+	bridge.Unreliable = func(db any, table string) bool { return db.(*DB).engine.Throttles(table) }
 	bridge.Store = func(db any) *store.Store { return db.(*DB).engine.Store() }
 	bridge.WithFS = func(files store.FS) any {
 		return option("the file system", true, nil, func(c *config) { c.store.FS = files })

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
 
 	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/ddbapi"
 	"github.com/dynabolt/dynabolt/server"
 )
@@ -26,12 +27,12 @@ const (
 
 // Client returns a DynamoDB client whose calls go to db.
 //
-// An operation on items is answered as soon as the SDK's Initialize step ends,
+// An operation on items is answered at the end of the SDK's Initialize step,
 // with no JSON or HTTP, so its metadata has no raw response. It goes through the
 // SDK's whole stack, retries included, whenever that could make a difference:
-// if its table can be throttled, or the caller has asked for middleware in a
-// later step, an interceptor, request logging or another HTTPClient. To replace
-// the HTTPClient, do so here and not in a single call.
+// if its table can be throttled, or the caller has asked for later middleware,
+// an interceptor, request logging or another HTTPClient. Replace the HTTPClient
+// here: the option of a single call is not seen in time.
 func Client(db *dynabolt.DB, options ...func(*dynamodb.Options)) *dynamodb.Client {
 	own := newTransport(db)
 	base := dynamodb.Options{Region: region, BaseEndpoint: new(endpoint), Credentials: aws.AnonymousCredentials{}, HTTPClient: own}
@@ -39,7 +40,7 @@ func Client(db *dynabolt.DB, options ...func(*dynamodb.Options)) *dynamodb.Clien
 		for _, option := range options {
 			option(o)
 		}
-		if t, _ := o.HTTPClient.(*transport); t == own {
+		if t, _ := o.HTTPClient.(*transport); t == own && bridge.Refusal(db) == nil {
 			o.APIOptions = append(o.APIOptions, (&shortcut{db, ddbapi.Of(db), o.Protocol}).install)
 		}
 	})

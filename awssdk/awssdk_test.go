@@ -275,3 +275,29 @@ func TestTablesUseTheSDKsMarshalingMethods(t *testing.T) {
 	require.Equal(t, place{"home", point{1, 2}, &point{5, 6}, []point{{3, 4}}, "HI"}, got)
 	require.ErrorContains(t, places.Put(ctx, place{Name: "lost", At: point{-1, 0}}), "off the map")
 }
+
+// A label is stored with one attribute more than it has.
+type label struct {
+	Name string `dynabolt:"partition"`
+}
+
+func (l label) MarshalDynamoDBAttributeValue() (types.AttributeValue, error) {
+	return &types.AttributeValueMemberM{Value: item{"Name": s(l.Name), "Version": n("2")}}, nil
+}
+
+func TestAWholeItemMayMarshalItself(t *testing.T) {
+	ctx, db := t.Context(), dbtest.Memory(t)
+	labels, err := dynabolt.OpenTable[label](ctx, db, "labels", dynabolt.WithKey(dynabolt.StringKey("Name")))
+	require.NoError(t, err)
+	require.NoError(t, labels.Put(ctx, label{"fragile"}))
+	got, err := labels.Scan().Filter("Version = ?", 2).Page(ctx)
+	require.NoError(t, err)
+	require.Equal(t, []label{{"fragile"}}, got.Items)
+}
+
+func TestADatabaseThatIsNotOpen(t *testing.T) {
+	for _, db := range []*dynabolt.DB{nil, {}} {
+		_, err := awssdk.Client(db, func(o *dynamodb.Options) { o.RetryMaxAttempts = 1 }).Scan(t.Context(), &dynamodb.ScanInput{TableName: table})
+		require.ErrorContains(t, err, "Open")
+	}
+}

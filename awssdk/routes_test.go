@@ -78,7 +78,7 @@ type answer struct {
 func ask(t require.TestingT, c *dynamodb.Client, input any) (a answer, usedHTTP bool) {
 	operation := strings.TrimSuffix(reflect.TypeOf(input).Elem().Name(), "Input")
 	results := reflect.ValueOf(c).MethodByName(operation).Call([]reflect.Value{reflect.ValueOf(context.Background()), reflect.ValueOf(input)})
-	if err, failed := results[1].Interface().(error); failed {
+	if err, failed := reflect.TypeAssert[error](results[1]); failed {
 		response, ok := errors.AsType[*awshttp.ResponseError](err)
 		require.True(t, ok, "%v", err)
 		require.ErrorAs(t, err, &a.Exception)

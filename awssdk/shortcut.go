@@ -28,12 +28,11 @@ type shortcut struct {
 	protocol smithyhttp.ClientProtocol
 }
 
-const shortcutID = "Dynabolt"
+const forkID = "Dynabolt"
 
-// install goes to the head of the Serialize step, which is after all that the
-// SDK and the caller add to Initialize, in whatever order.
+// install goes after the SDK's own validation.
 func (s *shortcut) install(stack *middleware.Stack) error {
-	return stack.Serialize.Add(&fork{s, stack}, middleware.Before)
+	return stack.Initialize.Add(&fork{s, stack}, middleware.After)
 }
 
 // A fork is where one call takes the shortcut or goes on.
@@ -42,21 +41,21 @@ type fork struct {
 	stack *middleware.Stack
 }
 
-func (*fork) ID() string { return shortcutID }
+func (*fork) ID() string { return forkID }
 
-func (f *fork) HandleSerialize(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (
-	out middleware.SerializeOutput, metadata middleware.Metadata, err error,
+func (f *fork) HandleInitialize(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
+	out middleware.InitializeOutput, metadata middleware.Metadata, err error,
 ) {
 	if ctx.Err() != nil || customized(f.stack) {
-		return next.HandleSerialize(ctx, in)
+		return next.HandleInitialize(ctx, in)
 	}
 	if out.Result, err = f.perform(ctx, in.Parameters); errors.Is(err, errDeclined) {
-		return next.HandleSerialize(ctx, in)
+		return next.HandleInitialize(ctx, in)
 	}
 	id := ddbapi.NewRequestID()
 	awsmiddleware.SetRequestIDMetadata(&metadata, id)
 	if err != nil {
-		return middleware.SerializeOutput{}, metadata, f.responseError(ctx, id, err)
+		return middleware.InitializeOutput{}, metadata, f.responseError(ctx, id, err)
 	}
 	return out, metadata, nil
 }
@@ -134,9 +133,13 @@ func (s *shortcut) responseError(ctx context.Context, id string, err error) erro
 // customized reports whether the caller has put anything where the shortcut
 // would skip it.
 func customized(stack *middleware.Stack) bool {
-	standard := standardMiddleware()
-	for _, ids := range laterSteps(stack) {
-		if slices.ContainsFunc(ids, func(id string) bool { return !standard[id] }) {
+	if ids := stack.Initialize.List(); ids[len(ids)-1] != forkID {
+		return true
+	}
+	standard := standardSteps()
+	for i, ids := range laterSteps(stack) {
+		// Some operations lack some of the standard middleware.
+		if !slices.Equal(ids, standard[i]) && slices.ContainsFunc(ids, func(id string) bool { return !slices.Contains(standard[i], id) }) {
 			return true
 		}
 	}
@@ -149,18 +152,14 @@ func laterSteps(stack *middleware.Stack) [4][]string {
 	return [...][]string{stack.Serialize.List(), stack.Build.List(), stack.Finalize.List(), stack.Deserialize.List()}
 }
 
-// standardMiddleware returns the ids of the SDK's own, whatever its version,
-// from a call that is abandoned once its stack is built.
-var standardMiddleware = sync.OnceValue(func() map[string]bool {
-	standard := map[string]bool{shortcutID: true}
+// standardSteps returns laterSteps as they are without a caller's options, in
+// any version of the SDK, from a call that ends once its stack is built.
+var standardSteps = sync.OnceValue(func() (steps [4][]string) {
 	inspect := func(stack *middleware.Stack) error {
-		for _, ids := range laterSteps(stack) {
-			for _, id := range ids {
-				standard[id] = true
-			}
-		}
+		steps = laterSteps(stack)
 		return errDeclined
 	}
-	_, _ = dynamodb.New(dynamodb.Options{HTTPClient: new(transport)}, dynamodb.WithAPIOptions(inspect)).GetItem(context.Background(), nil)
-	return standard
+	probe := dynamodb.New(dynamodb.Options{HTTPClient: new(transport)}, dynamodb.WithAPIOptions(inspect))
+	_, _ = probe.GetItem(context.Background(), nil)
+	return steps
 })

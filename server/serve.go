@@ -31,8 +31,8 @@ func Serve(ctx context.Context, l net.Listener, handler http.Handler) error {
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       bodyTimeout,
 		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    2 * maxHeadBytes, // so that the handler words the refusal
-		ErrorLog:          log.New(io.Discard, "", 0),
+		MaxHeaderBytes:    2 * maxHeadBytes,           // so that the handler words the refusal
+		ErrorLog:          log.New(io.Discard, "", 0), // a library does not print
 	}
 	stopped := make(chan error, 1)
 	stop := context.AfterFunc(ctx, func() {

@@ -35,7 +35,10 @@ type handler struct {
 // which it does not close. GET / is a health check. New cannot fail: with an
 // invalid option, every request gets an error that names it.
 func New(db *dynabolt.DB, options ...Option) http.Handler {
-	h := &handler{api: ddbapi.Of(db), refusal: bridge.Refusal(db), secrets: map[string]string{}}
+	h := &handler{refusal: bridge.Refusal(db), secrets: map[string]string{}}
+	if h.refusal == nil {
+		h.api = ddbapi.Of(db)
+	}
 	for _, option := range options {
 		if option.apply != nil {
 			h.refusal = errors.Join(h.refusal, option.apply(h))

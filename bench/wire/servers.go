@@ -2,16 +2,17 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -174,16 +175,30 @@ func (p *process) converse(requests func(yield func([]byte) bool)) error {
 		if _, err := conn.Write(request); err != nil {
 			return err
 		}
-		response, err := http.ReadResponse(r, nil)
-		if err != nil {
+		if err := skipResponse(r); err != nil {
 			return err
-		}
-		if _, err := io.Copy(io.Discard, response.Body); err != nil {
-			return err
-		}
-		if response.StatusCode != http.StatusOK {
-			return errors.New(response.Status)
 		}
 	}
 	return nil
+}
+
+// skipResponse reads a successful response. It does less than net/http would,
+// because the load shares its cores with the server.
+func skipResponse(r *bufio.Reader) error {
+	line, err := r.ReadSlice('\n')
+	if err == nil && !bytes.HasPrefix(line, []byte("HTTP/1.1 200 ")) {
+		return fmt.Errorf("the server answered %q", line)
+	}
+	length := -1 // which Discard refuses
+	for err == nil && len(line) > len("\r\n") {
+		if line, err = r.ReadSlice('\n'); err == nil {
+			if name, value, _ := bytes.Cut(line, []byte(":")); bytes.EqualFold(name, []byte("Content-Length")) {
+				length, err = strconv.Atoi(string(bytes.TrimSpace(value)))
+			}
+		}
+	}
+	if err == nil {
+		_, err = r.Discard(length)
+	}
+	return err
 }

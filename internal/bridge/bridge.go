@@ -18,7 +18,8 @@ var (
 	// Clock returns the source of a *dynabolt.DB's time.
 	Clock func(db any) func() time.Time
 	// Refusal returns the error that every call on a *dynabolt.DB is to give,
-	// because its options were invalid, or nil.
+	// because it was not opened or its options were invalid, or nil. If there is
+	// one, the other functions must not be called.
 	Refusal func(db any) error
 	// Unreliable reports whether a sound request to a *dynabolt.DB may fail, on
 	// one table or, for "", on any.

@@ -2,6 +2,7 @@ package ddbapi_test
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -88,7 +89,7 @@ func TestListBackups(t *testing.T) {
 		`{"TimeRangeLowerBound":1893456001,"TimeRangeUpperBound":1893456002}`: arns[1:2],
 	} {
 		listed := c.must("ListBackups", request)
-		for i, arn := range append(want[:len(want):len(want)], "null") {
+		for i, arn := range append(slices.Clip(want), "null") {
 			requireMembers(t, listed, fmt.Sprintf("BackupSummaries.%d.BackupArn", i), arn)
 		}
 	}
