@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,11 @@ import (
 
 // keysVariable holds keys where the list of processes does not show them.
 const keysVariable = "DYNABOLT_KEYS"
+
+// ballastBytes of heap that is never touched keep the collector from running
+// every thousand requests while the database is small. Go has no setting for a
+// least heap, and a higher GOGC would be costly once the database is large.
+const ballastBytes = 32 << 20
 
 type serveFlags struct {
 	addr, db              string
@@ -75,6 +81,8 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	ballast := make([]byte, ballastBytes)
+	defer runtime.KeepAlive(ballast)
 	fmt.Fprintf(cmd.OutOrStdout(), "serving %s on %s\n", cmp.Or(f.db, "a database in memory"), url)
 	return server.Serve(cmd.Context(), l, server.New(db, options...))
 }
