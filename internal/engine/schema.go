@@ -141,7 +141,7 @@ func (e *Engine) alter(ctx context.Context, name string, fn func(*table) error) 
 func (e *Engine) redefine(old *table, schema *op.Schema) error {
 	tables := maps.Clone(*e.tables.Load())
 	changes := map[string]string{}
-	var t *table
+	var t, former *table
 	if schema == nil {
 		delete(tables, old.Schema.Name)
 		changes[tablePrefix+old.Schema.Name] = ""
@@ -150,15 +150,22 @@ func (e *Engine) redefine(old *table, schema *op.Schema) error {
 		if err != nil {
 			return err
 		}
-		text, err := json.Marshal(def)
-		if err != nil {
-			return op.Invalid(err)
+		adopt := func(def definition) (*table, error) {
+			text, err := json.Marshal(def)
+			if err != nil {
+				return nil, op.Invalid(err)
+			}
+			changes[tablePrefix+def.Schema.Name], changes[lastSpaceKey] = string(text), formatID(last)
+			tables[def.Schema.Name], err = e.newTable(def, old)
+			return tables[def.Schema.Name], err
 		}
-		if t, err = e.newTable(def, old); err != nil {
+		if t, err = adopt(def); err == nil && old != nil && old.stream != nil && t.stream != nil && t.stream != old.stream {
+			last++
+			former, err = adopt(e.formerStream(old, last))
+		}
+		if err != nil {
 			return err
 		}
-		tables[schema.Name] = t
-		changes[tablePrefix+schema.Name], changes[lastSpaceKey] = string(text), formatID(last)
 	}
 	for _, b := range old.backfills() {
 		if !slices.Contains(t.backfills(), b) {
@@ -168,7 +175,7 @@ func (e *Engine) redefine(old *table, schema *op.Schema) error {
 
 	var drops []store.Mutation
 	for _, space := range old.spaces() {
-		if !slices.Contains(t.spaces(), space) {
+		if !slices.Contains(t.spaces(), space) && !slices.Contains(former.spaces(), space) {
 			drops = append(drops, space.Drop())
 		}
 	}

@@ -35,7 +35,7 @@ func newStep(t *table, w *op.Write) (s step, err error) {
 	key := w.Key
 	switch w.Verb {
 	case op.Put:
-		if s.new, err = t.checkItem(w.Item, attr.Item{}); err != nil {
+		if s.new, err = checkItem(w.Item); err != nil {
 			return s, err
 		}
 		key = t.Schema.KeyOf(w.Item)
@@ -50,24 +50,28 @@ func newStep(t *table, w *op.Write) (s step, err error) {
 		}
 	case op.Delete, op.Check:
 	}
-	s.old.Key, err = t.encodeKey(key)
+	if s.old.Key, err = t.encodeKey(key); err == nil && w.Verb == op.Put {
+		err = t.checkIndexKeys(w.Item, attr.Item{})
+	}
 	s.new.Key = s.old.Key
 	return s, err
 }
 
-// checkItem checks an item that is to replace old, and returns its entry less
-// the key.
-func (t *table) checkItem(item, old attr.Item) (store.Entry, error) {
+// checkItem checks an item, and returns its entry less the key.
+func checkItem(item attr.Item) (store.Entry, error) {
 	size, err := item.Check()
-	return t.admitItem(item, old, size, err)
+	if err != nil {
+		return store.Entry{}, op.Invalid(err)
+	}
+	return sizedEntry(item, size)
 }
 
 // checkUpdated is checkItem for what an update made of old, which has a size.
 // An update with few actions needs only the attributes that it touched checked.
-func (t *table) checkUpdated(item, old attr.Item, size int, update expr.Update) (store.Entry, error) {
+func checkUpdated(item, old attr.Item, size int, update expr.Update) (store.Entry, error) {
 	const few = 4
 	if old.IsZero() || len(update) > few {
-		return t.checkItem(item, old)
+		return checkItem(item)
 	}
 	for i := range update {
 		name := update[i].Path.Name
@@ -80,17 +84,14 @@ func (t *table) checkUpdated(item, old attr.Item, size int, update expr.Update) 
 			return store.Entry{}, op.Invalid(err)
 		}
 	}
-	return t.admitItem(item, old, size, nil)
+	return sizedEntry(item, size)
 }
 
-func (t *table) admitItem(item, old attr.Item, size int, err error) (store.Entry, error) {
-	switch {
-	case err != nil:
-		return store.Entry{}, op.Invalid(err)
-	case size > op.MaxItemBytes:
+func sizedEntry(item attr.Item, size int) (store.Entry, error) {
+	if size > op.MaxItemBytes {
 		return store.Entry{}, op.Exceeded(op.RuleItemSize, "the item's size in bytes", size, op.MaxItemBytes)
 	}
-	return store.Entry{Value: item.Data(), Size: int32(size)}, t.checkIndexKeys(item, old)
+	return store.Entry{Value: item.Data(), Size: int32(size)}, nil
 }
 
 // evaluate tests the write's condition on the old item and works out the new.
@@ -118,7 +119,9 @@ func (s *step) evaluate(e *Engine, tx *txn) error {
 		if old.IsZero() && item == base && len(w.Update) > 0 && !w.Create {
 			break // removing from an absent item does not create it
 		}
-		s.new, err = s.table.checkUpdated(item, old, int(s.old.Size), w.Update)
+		if s.new, err = checkUpdated(item, old, int(s.old.Size), w.Update); err == nil {
+			err = s.table.checkIndexKeys(item, old)
+		}
 		if s.new.Key = s.old.Key; err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/op"
@@ -11,13 +12,25 @@ import (
 )
 
 // trim removes the records of a table's stream that are past their retention
-// and that no bookmark holds back.
+// and that no bookmark holds back, and a former stream once they all are.
 func (e *Engine) trim(ctx context.Context, t *table) error {
+	s := t.Schema
+	if strings.HasPrefix(s.Name, op.FormerStreams) && e.options.Now().Sub(s.Created) > cmp.Or(s.Stream.Retention, op.DefaultRetention) {
+		return e.DeleteTable(ctx, s.Name)
+	}
 	held, err := e.leastBookmark(ctx, t)
 	for more := true; more && err == nil; {
 		more, err = e.trimSome(ctx, t, held)
 	}
 	return err
+}
+
+// formerStream defines the table that takes over the stream of t: see
+// [op.FormerStreams].
+func (e *Engine) formerStream(t *table, items store.SpaceID) definition {
+	s := &op.Schema{Keys: t.Schema.Keys, Stream: t.Schema.Stream, Created: e.options.Now().UTC(), System: true}
+	s.Name, s.Stream.Stopped = op.FormerStreams+t.Schema.Name+"/"+s.Stream.Label(), true
+	return definition{Schema: s, Items: items, Stream: t.Stream}
 }
 
 func (e *Engine) leastBookmark(ctx context.Context, t *table) (op.Sequence, error) {
@@ -29,8 +42,9 @@ func (e *Engine) leastBookmark(ctx context.Context, t *table) (op.Sequence, erro
 			return least, nil
 		}
 		for _, item := range page.Items {
-			// One from an earlier stream of this name holds nothing here.
-			if n, _ := item.Get(op.BookmarkSequence).Uint64(); op.Sequence(n) >= t.stream.base {
+			// Space ids only rise. So one from an earlier stream of this table holds
+			// every record, and one from an earlier table of this name holds none.
+			if n, _ := item.Get(op.BookmarkSequence).Uint64(); n>>sequenceBits > uint64(t.Items) {
 				least = min(least, op.Sequence(n))
 			}
 		}
