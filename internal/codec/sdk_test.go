@@ -2,7 +2,6 @@ package codec_test
 
 import (
 	"encoding/json"
-	"flag"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
+	_ "github.com/dynabolt/dynabolt/internal/seeded"
 )
 
 type label string
@@ -158,9 +158,6 @@ func fill(t *rapid.T, types map[reflect.Type]*rapid.Generator[any], v reflect.Va
 }
 
 func TestAgreesWithSDK(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		require.NoError(t, seed.Set("1"))
-	}
 	generator := everythingGenerator()
 	rapid.Check(t, func(t *rapid.T) {
 		value := generator.Draw(t, "value")

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/dynabolt/dynabolt/internal/seeded"
 )
 
 func TestRefsSortAsTheirKeys(t *testing.T) {
