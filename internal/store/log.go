@@ -25,12 +25,15 @@ type redoLog struct {
 	used         atomic.Int64  // bytes of the current file
 
 	mu      sync.Mutex
-	turn    sync.Cond // signals that a leader has finished
-	pending []byte    // room for a header, then the records after taken
-	taken   Position  // the last record that a leader has taken
+	pending []byte   // room for a header, then the records after taken
+	taken   Position // the last record that a leader has taken
 	last    Position
 	leading bool
-	err     error
+	// Waiters sleep until their own group is done, but for one of the pending
+	// group's, the heir, which wakes a turn earlier to lead it.
+	writing, queued signal
+	hasHeir         bool
+	err             error
 
 	// Only the leader uses these.
 	salt   uint64
@@ -39,8 +42,25 @@ type redoLog struct {
 	spare  []byte
 }
 
+// A signal is a channel to close, made only if someone waits for it.
+type signal chan struct{}
+
+func (s *signal) channel() <-chan struct{} {
+	if *s == nil {
+		*s = make(signal)
+	}
+	return *s
+}
+
+func (s *signal) fire() {
+	if *s != nil {
+		close(*s)
+		*s = nil
+	}
+}
+
 func (l *redoLog) init(position Position, noSync bool, fail func(error)) {
-	l.noSync, l.fail, l.turn.L = noSync, fail, &l.mu
+	l.noSync, l.fail = noSync, fail
 	l.taken, l.last, l.synced = position, position, position
 	l.acknowledged.Store(uint64(position))
 	l.pending = make([]byte, groupHeaderSize, blockSize)
@@ -73,22 +93,35 @@ func (l *redoLog) end() Position {
 }
 
 func (l *redoLog) wait(position Position) error {
-	if l.acknowledged.Load() >= uint64(position) {
-		return nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	for l.acknowledged.Load() < uint64(position) {
-		switch {
-		case l.err != nil:
-			return l.err
-		case l.leading:
-			l.turn.Wait()
-		default:
-			l.leadLocked(!l.noSync, false)
+		done, err := l.join(position)
+		if err != nil {
+			return err
+		} else if done != nil {
+			<-done
 		}
 	}
 	return nil
+}
+
+// join leads the group with a position, or else returns what to wait for.
+func (l *redoLog) join(position Position) (done <-chan struct{}, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.acknowledged.Load() >= uint64(position):
+	case l.err != nil:
+		err = l.err
+	case !l.leading:
+		l.leadLocked(!l.noSync, false)
+	case position <= l.taken:
+		done = l.writing.channel()
+	case !l.hasHeir:
+		done, l.hasHeir = l.writing.channel(), true
+	default:
+		done = l.queued.channel()
+	}
+	return done, err
 }
 
 // sync makes every record durable whatever the options, and then switches
@@ -97,7 +130,10 @@ func (l *redoLog) sync(switchFiles bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.leading {
-		l.turn.Wait()
+		done := l.writing.channel()
+		l.mu.Unlock()
+		<-done
+		l.mu.Lock()
 	}
 	if l.err == nil {
 		l.leadLocked(true, switchFiles)
@@ -110,6 +146,7 @@ func (l *redoLog) leadLocked(sync, switchFiles bool) {
 	group, h := l.pending, groupHeader{first: l.taken + 1, last: l.last, synced: l.synced}
 	l.spare = append(l.spare[:0], zeros[:groupHeaderSize]...)
 	l.pending, l.taken, l.leading = l.spare, l.last, true
+	l.writing, l.queued, l.hasHeir = l.queued, nil, false
 	l.mu.Unlock()
 
 	err := l.write(group, h, sync)
@@ -124,10 +161,11 @@ func (l *redoLog) leadLocked(sync, switchFiles bool) {
 	l.mu.Lock()
 	if l.leading = false; err != nil {
 		l.err = fmt.Errorf("%w, and %w: %w", ErrUnknownOutcome, ErrFailed, err)
+		l.queued.fire()
 	} else {
 		l.acknowledged.Store(uint64(h.last))
 	}
-	l.turn.Broadcast()
+	l.writing.fire()
 }
 
 func (l *redoLog) write(group []byte, h groupHeader, sync bool) error {
