@@ -35,7 +35,7 @@ func OpenTable[T any](ctx context.Context, db *DB, name string, options ...Table
 		_, err = v.bind(ctx)
 	}
 	if err != nil {
-		return nil, tableError("open table", name, err)
+		return nil, tableError("open table", name, db.missed(ctx, err))
 	}
 	return &Table[T]{v}, nil
 }
@@ -121,6 +121,14 @@ func setting(set func(*op.Schema)) TableOption {
 		d.settings = append(d.settings, set)
 		return nil
 	}}
+}
+
+// checked returns option if ok, and otherwise one that is refused for a reason.
+func checked(ok bool, reason string, option TableOption) TableOption {
+	if ok {
+		return option
+	}
+	return TableOption{func(*declaration) error { return invalidf("%s", reason) }}
 }
 
 // ensure makes the database agree with the view's declaration, or changes nothing.

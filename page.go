@@ -116,7 +116,7 @@ func (q *query) run(ctx context.Context, countOnly bool, visit func(*binding, *o
 	r := readings.Get().(*reading)
 	defer r.release()
 	if err := q.lower(b, &r.req); err != nil {
-		return q.fail(err)
+		return q.fail(b.db.missed(ctx, err))
 	}
 	r.req.CountOnly, r.req.MaxMatched = countOnly, q.limit
 	items := b.db.items(ctx)

@@ -138,7 +138,11 @@ func (c *call) schema(ctx context.Context, db *DB) (*op.Schema, error) {
 	if err := cmp.Or(db.usable(), c.err); err != nil {
 		return nil, err
 	}
-	return db.backend.Schema(ctx, c.statement.Table)
+	schema, err := db.backend.Schema(ctx, c.statement.Table)
+	if err != nil {
+		return nil, db.missed(ctx, err)
+	}
+	return schema, nil
 }
 
 func (c *call) write(ctx context.Context, db *DB, values []attr.Value) (w op.Write, err error) {
@@ -181,7 +185,11 @@ func (c *call) plan(ctx context.Context, db *DB, values []attr.Value) (*partiql.
 	if !c.reads() {
 		return nil, invalidf("Select only reads; run this statement with Exec")
 	}
-	return c.statement.Plan(schema, values)
+	plan, err := c.statement.Plan(schema, values)
+	if err != nil {
+		return nil, db.missed(ctx, err)
+	}
+	return plan, nil
 }
 
 func (c *call) get(ctx context.Context, db *DB, values []attr.Value) (Item, error) {

@@ -87,7 +87,8 @@ func (s Sharded[T]) bind(ctx context.Context) (spread, error) {
 	if err != nil {
 		return spread{}, err
 	}
-	return s.spread(b)
+	sp, err := s.spread(b)
+	return sp, b.db.missed(ctx, err)
 }
 
 func suffixed(key attr.Value, shard int) attr.Value {
@@ -137,7 +138,7 @@ func (s Sharded[T]) Put(ctx context.Context, item T, options ...WriteOption) err
 	defer w.release()
 	var stored attr.Item
 	sp, err := s.spread(w.binding)
-	if err == nil {
+	if err = w.db.missed(ctx, err); err == nil {
 		stored, err = sp.encode(&item)
 	}
 	if key := stored.Get(sp.attribute); err == nil && key.Exists() {

@@ -39,14 +39,6 @@ func WithStreamRetention(d time.Duration) TableOption {
 	return checked(d > 0, "a stream's retention must be positive", setting(func(s *op.Schema) { s.Stream.Retention = d }))
 }
 
-// checked returns option if ok, and otherwise one that is refused for a reason.
-func checked(ok bool, reason string, option TableOption) TableOption {
-	if ok {
-		return option
-	}
-	return TableOption{func(*declaration) error { return invalidf("%s", reason) }}
-}
-
 // DeleteStream deletes a table's stream with its records.
 func (db *DB) DeleteStream(ctx context.Context, table string) error {
 	return db.alter(ctx, "delete stream", table, func(s *op.Schema) error {

@@ -27,6 +27,17 @@ func (db *DB) items(ctx context.Context) op.Items {
 	return db.backend
 }
 
+// missed returns err. If that says that a table or an index is missing, then
+// ctx's transaction, if any, has read so, and must check it as it ends.
+func (db *DB) missed(ctx context.Context, err error) error {
+	if errors.Is(err, ErrTableNotFound) || errors.Is(err, ErrIndexNotFound) {
+		if tx := db.txn(ctx); tx != nil {
+			tx.Missed()
+		}
+	}
+	return err
+}
+
 // Transact runs fn as one serializable transaction over any of the database's
 // tables. Every call that is given fn's context is part of it.
 //

@@ -3,6 +3,7 @@ package dynabolt_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 	"github.com/dynabolt/dynabolt"
 	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/dbtest"
+	"github.com/dynabolt/dynabolt/internal/op"
 )
 
 var errChangedMind = errors.New("changed my mind")
@@ -225,6 +227,88 @@ func TestTransactAndSchemaChanges(t *testing.T) {
 		}
 		return db.DeleteTable(t.Context(), "purchases")
 	}), dynabolt.ErrTableNotFound)
+}
+
+func TestTransactRunsAgainIfWhatWasMissingAppears(t *testing.T) {
+	type (
+		tables = *dynabolt.Table[purchase]
+		call   = func(context.Context, *dynabolt.DB, tables) error
+	)
+	for name, use := range map[string]call{
+		"table: Put": func(ctx context.Context, _ *dynabolt.DB, table tables) error {
+			return table.Put(ctx, samplePurchase(1))
+		},
+		"table: OpenTable": func(ctx context.Context, db *dynabolt.DB, _ tables) error {
+			return errOf(dynabolt.OpenTable[dynabolt.Item](ctx, db, "purchases"))
+		},
+		"table: Exec": func(ctx context.Context, db *dynabolt.DB, _ tables) error {
+			return errOf(db.Exec(ctx, "DELETE FROM purchases WHERE pk = 'a' AND sk = 'b'"))
+		},
+		"index: Scan": func(ctx context.Context, _ *dynabolt.DB, table tables) error {
+			return errOf(table.Index("by-id").Scan().Count(ctx))
+		},
+		"index: Select": func(ctx context.Context, db *dynabolt.DB, _ tables) error {
+			return errOf(db.Select(`SELECT * FROM purchases."by-id"`).Page(ctx))
+		},
+		"index: Sharded": func(ctx context.Context, _ *dynabolt.DB, table tables) error {
+			return table.Index("by-id").Sharded(dynabolt.ShardAtRandom(2)).Put(ctx, samplePurchase(1))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := dbtest.Memory(t)
+			table, missing := purchasesOf(t, db, 0), dynabolt.ErrIndexNotFound
+			if strings.HasPrefix(name, "table") {
+				require.NoError(t, db.DeleteTable(t.Context(), "purchases"))
+				missing = dynabolt.ErrTableNotFound
+			}
+			require.ErrorIs(t, db.Transact(t.Context(), func(ctx context.Context) error { return use(ctx, db, table) }), missing)
+			require.NoError(t, db.Transact(t.Context(), func(ctx context.Context) error {
+				err := use(ctx, db, table)
+				purchasesOf(t, db, 0, dynabolt.WithIndex(globalOn("by-id", "sk")))
+				return err
+			}))
+		})
+	}
+}
+
+func TestBackendTransactionRechecksWhatWasMissing(t *testing.T) {
+	ctx, db := t.Context(), dbtest.Memory(t)
+	get, read, write := bridge.Backend(db).Begin(), bridge.Backend(db).Begin(), bridge.Backend(db).Begin()
+	require.ErrorIs(t, errOf(get.Get(ctx, op.Get{Table: "items"})), op.ErrTableNotFound)
+	require.ErrorIs(t, errOf(read.Read(ctx, &op.Range{Table: "items"})), op.ErrTableNotFound)
+	require.ErrorIs(t, write.Write(ctx, op.WriteSet{Writes: []op.Write{{Verb: op.Delete, Table: "items"}}}), op.ErrTableNotFound)
+	schemaless(t, db, keyedByPK)
+	for _, tx := range []op.Txn{get, read, write} {
+		require.ErrorIs(t, tx.Commit(ctx), op.ErrConflict)
+	}
+}
+
+func TestTransactRunsAgainIfItsTableIsReplaced(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *dynabolt.DB) {
+		table := purchasesOf(t, db, 2)
+		var seen []string
+		require.NoError(t, db.Transact(t.Context(), func(ctx context.Context) error {
+			if seen = append(seen, idsIn(ctx, t, table.Query("ada"))); len(seen) == 1 {
+				require.NoError(t, table.Put(ctx, samplePurchase(3)))
+				require.NoError(t, db.DeleteTable(t.Context(), "purchases"))
+				purchasesOf(t, db, 1)
+			}
+			return table.Put(ctx, samplePurchase(4))
+		}))
+		assert.Equal(t, []string{"o-1 o-2", "o-1"}, seen)
+		assertReads(t, table.Scan(), "o-1 o-4")
+	})
+}
+
+func TestTransactIgnoresOtherTablesSchemas(t *testing.T) {
+	db, runs := dbtest.Memory(t), 0
+	table := purchasesOf(t, db, 0)
+	require.NoError(t, db.Transact(t.Context(), func(ctx context.Context) error {
+		runs++
+		schemaless(t, db, keyedByPK)
+		return table.Put(ctx, samplePurchase(1))
+	}))
+	assert.Equal(t, 1, runs)
 }
 
 func TestTransactBelongsToOneDB(t *testing.T) {

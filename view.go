@@ -100,7 +100,7 @@ func (v *view) bind(ctx context.Context) (*binding, error) {
 	}
 	schema, err := v.db.backend.Schema(ctx, v.name)
 	if err != nil {
-		return nil, err
+		return nil, v.db.missed(ctx, err)
 	}
 	if b := v.bound.Load(); b != nil && b.schema == schema {
 		return b, nil

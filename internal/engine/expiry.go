@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/expr"
@@ -65,9 +64,6 @@ func (d deadline) passed(item attr.Item) bool {
 	return !live
 }
 
-// sweepBatch is how many entries a sweep takes under one hold of a lock.
-const sweepBatch = 512
-
 // expire deletes a table's expired items, each on condition that it still is.
 func (e *Engine) expire(ctx context.Context, t *table) error {
 	if b := t.expiry.backfill; b != nil {
@@ -118,52 +114,4 @@ func (e *Engine) expire(ctx context.Context, t *table) error {
 		}
 	}
 	return nil
-}
-
-// Sweep deletes the items that have expired and trims the streams, as happens
-// by itself every sweepInterval.
-func (e *Engine) Sweep(ctx context.Context) error {
-	if err := e.usable(ctx); err != nil {
-		return err
-	}
-	var failures error
-	for _, t := range *e.tables.Load() {
-		var err error
-		if t.expiry != nil {
-			err = e.expire(ctx, t)
-		}
-		if t.stream != nil && err == nil {
-			err = e.trim(ctx, t)
-		}
-		if !errors.Is(err, store.ErrDropped) && !errors.Is(err, op.ErrTableNotFound) && !errors.Is(err, op.ErrIndexNotFound) {
-			failures = errors.Join(failures, err)
-		}
-	}
-	return failures
-}
-
-const sweepInterval = time.Second
-
-// startSweeper starts sweeping once some table needs it.
-func (e *Engine) startSweeper(t *table) {
-	if t == nil || t.expiry == nil && t.stream == nil || e.sweeping.Swap(true) {
-		return
-	}
-	e.background.Go(func() {
-		ticker := time.NewTicker(sweepInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-e.closing:
-				return
-			case <-ticker.C:
-			}
-			switch err := e.Sweep(context.Background()); {
-			case errors.Is(err, store.ErrClosed), errors.Is(err, store.ErrReadOnly), errors.Is(err, store.ErrFailed):
-				return
-			case err != nil:
-				e.options.Logger.Error("sweeping expired items and stream records", "cause", err)
-			}
-		}
-	})
 }

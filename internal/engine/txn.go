@@ -21,9 +21,11 @@ import (
 // Its reads are tentative and do not wait for the log. Commit and Abort do.
 type txn struct {
 	engine *Engine
+	tables *map[string]*table // the engine's, as it began
 
 	mu         sync.Mutex
 	ended      bool
+	missed     bool // it found a table or an index missing or unfinished
 	reader     store.Reader
 	steps      []step          // one for each item read
 	at         map[itemKey]int // indexes steps, once they are many
@@ -49,7 +51,7 @@ type overlay struct {
 
 // Begin implements [op.Backend].
 func (e *Engine) Begin() op.Txn {
-	return &txn{engine: e, steps: make([]step, 0, 2), validUntil: math.Inf(1)}
+	return &txn{engine: e, tables: e.tables.Load(), steps: make([]step, 0, 2), validUntil: math.Inf(1)}
 }
 
 func (tx *txn) lock() error {
@@ -66,7 +68,8 @@ func (tx *txn) Get(ctx context.Context, req op.Get) (attr.Item, error) {
 		return attr.Item{}, err
 	}
 	defer tx.mu.Unlock()
-	return tx.engine.get(ctx, &req, tx, &tx.reader)
+	item, err := tx.engine.get(ctx, &req, tx, &tx.reader)
+	return item, tx.note(err)
 }
 
 // Read implements [op.Items].
@@ -75,7 +78,28 @@ func (tx *txn) Read(ctx context.Context, req *op.Range) (op.Page, error) {
 		return op.Page{}, err
 	}
 	defer tx.mu.Unlock()
-	return tx.engine.read(ctx, req, tx, &tx.reader)
+	page, err := tx.engine.read(ctx, req, tx, &tx.reader)
+	return page, tx.note(err)
+}
+
+// Missed implements [op.Txn].
+func (tx *txn) Missed() {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.missed = true
+}
+
+// note returns err, and remembers it if a change of schema could take it back.
+func (tx *txn) note(err error) error {
+	if err != nil && missing(err) {
+		tx.missed = true
+	}
+	return err
+}
+
+// missing reports whether err says that a table or an index is not there to use.
+func missing(err error) bool {
+	return errors.Is(err, op.ErrTableNotFound) || errors.Is(err, op.ErrIndexNotFound) || errors.Is(err, op.ErrIndexBuilding)
 }
 
 // loadLocked returns an item as tx sees it or, if tx is nil, as it is stored.
@@ -131,7 +155,7 @@ func (tx *txn) Write(ctx context.Context, set op.WriteSet) error {
 			if set.Atomic {
 				tx.rollback(mark)
 			}
-			return w.Err
+			return tx.note(w.Err)
 		}
 	}
 	return nil
@@ -264,7 +288,8 @@ func (w *writeSet) commitTxn(ctx context.Context, writes bool) error {
 	defer e.store.Leave()
 	defer w.reset()
 	outdated := func(t *table) bool { return e.lookup(t.Schema.Name) != t }
-	if slices.ContainsFunc(w.steps, func(s step) bool { return outdated(s.table) }) ||
+	if w.tx.missed && w.tx.tables != e.tables.Load() ||
+		slices.ContainsFunc(w.steps, func(s step) bool { return outdated(s.table) }) ||
 		slices.ContainsFunc(w.tx.ranges, func(r rangeRead) bool { return outdated(r.index.table) }) {
 		return op.ErrConflict
 	}

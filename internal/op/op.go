@@ -50,6 +50,10 @@ type Txn interface {
 	Items
 	// Savepoint returns a function that takes back the writes made after it.
 	Savepoint() (rollback func())
+	// Missed says that a table or an index was found missing, which any change
+	// of schema since Begin then makes a conflict. Get, Read and Write say so
+	// themselves.
+	Missed()
 	// Commit ends the transaction and makes its writes, all or none. It returns
 	// ErrConflict if anything that the transaction read has changed.
 	Commit(ctx context.Context) error
