@@ -42,7 +42,8 @@
 // A value is encoded as the field that it meets: a time compared with a
 // unixtime field becomes a number. In a struct view, an attribute that the
 // struct lacks, or a value of another kind than its field, is an error, and
-// a field that is left out when empty still equals its empty value.
+// a top-level field that is left out when empty still equals its empty value
+// under =, <> and IN.
 //
 // # Errors
 //

@@ -1,6 +1,7 @@
 package dynabolt
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -43,24 +44,35 @@ func (b *binding) adapt(c *expr.Condition) error {
 			return err
 		}
 	}
-	for i := range c.Operands {
-		if err := b.checkSteps(c.Operands[i].Path); err != nil {
-			return err
-		}
+	if err := b.checkOperands(c.Operands); err != nil {
+		return err
 	}
-	if c.Op != expr.Equal && c.Op != expr.NotEqual {
+	if c.Op != expr.Equal && c.Op != expr.NotEqual && c.Op != expr.In {
 		return nil
 	}
-	field, value := &c.Operands[0], &c.Operands[1]
-	if field.Form == expr.FormConst {
-		field, value = value, field
+	field, values := &c.Operands[0], c.Operands[1:]
+	if field.Form == expr.FormConst && len(values) == 1 {
+		field, values = &c.Operands[1], c.Operands[:1]
 	}
-	if field.Form == expr.FormAttr && len(field.Path.Steps) == 0 && b.leavesOut(field.Path.Name, value.Value) {
-		same := expr.AnyOf(expr.NewCondition(expr.Equal, *field, *value), expr.AllOf(b.exists, expr.NewCondition(expr.NotExists, *field)))
-		if c.Op == expr.NotEqual {
-			same = expr.Negate(same)
+	if field.Form != expr.FormAttr || len(field.Path.Steps) > 0 ||
+		!slices.ContainsFunc(values, func(o expr.Operand) bool { return b.leavesOut(field.Path.Name, o.Value) }) {
+		return nil
+	}
+	stored, leftOut := *c, expr.AllOf(b.exists, expr.NewCondition(expr.NotExists, *field))
+	if c.Op == expr.NotEqual {
+		*c = *expr.AllOf(&stored, expr.Negate(leftOut))
+	} else {
+		*c = *expr.AnyOf(&stored, leftOut)
+	}
+	return nil
+}
+
+// checkOperands is checkSteps for every path in some operands.
+func (b *binding) checkOperands(operands []expr.Operand) error {
+	for i := range operands {
+		if err := cmp.Or(b.checkSteps(operands[i].Path), b.checkOperands(operands[i].Args)); err != nil {
+			return err
 		}
-		*c = *same
 	}
 	return nil
 }
@@ -133,7 +145,7 @@ func (b *binding) path(text string) (expr.Path, error) {
 	if err != nil {
 		return path, op.Invalid(err)
 	}
-	return path, b.checkName(path.Name)
+	return path, cmp.Or(b.checkName(path.Name), b.checkSteps(path))
 }
 
 func (b *binding) projection(texts []string) (*expr.Projection, error) {

@@ -99,3 +99,71 @@ func TestSelectReadsFragments(t *testing.T) {
 		refused(t, errOf(table.Get(t.Context(), key, dynabolt.Select("m", "m.x"))), dynabolt.ErrInvalid, "overlap")
 	})
 }
+
+// profile has fields that are left out when empty, and nested ones.
+type profile struct {
+	ID     string `dynabolt:"partition"`
+	Team   string `dynabolt:"by-team:partition"`
+	Logins int    `dynamodbav:",omitempty"`
+	Home   *struct{ City string }
+	Scores map[string]int
+}
+
+func TestLeftOutFieldEqualsItsEmptyValue(t *testing.T) {
+	ctx := t.Context()
+	table := viewOf[profile](t, dbtest.Memory(t), "profiles")
+	require.NoError(t, table.PutMany(ctx, []profile{{ID: "empty"}, {ID: "full", Team: "red", Logins: 2}}))
+	for _, c := range []struct {
+		text string
+		args []any
+		want []string
+	}{
+		{"Team = ?", []any{""}, []string{"empty"}},
+		{"Team = ?", []any{"red"}, []string{"full"}},
+		{"Team <> ?", []any{""}, []string{"full"}},
+		{"? = Logins", []any{0}, []string{"empty"}},
+		{"NOT Logins = ?", []any{0}, []string{"full"}},
+		{"Logins <> ?", []any{2}, []string{"empty"}},
+		{"Logins IN (?, ?)", []any{2, 0}, []string{"empty", "full"}},
+		{"Team IN (?, ?)", []any{"blue", "red"}, []string{"full"}},
+	} {
+		var got []string
+		for _, p := range mustAll(t, table.Scan().Filter(c.text, c.args...)) {
+			got = append(got, p.ID)
+		}
+		assert.ElementsMatch(t, c.want, got, "%s %v", c.text, c.args)
+	}
+	require.NoError(t, table.Put(ctx, profile{ID: "empty", Logins: 1}, dynabolt.If("Logins = ?", 0)))
+	refused(t, table.Put(ctx, profile{ID: "absent"}, dynabolt.If("Logins = ?", 0)), dynabolt.ErrConditionFailed)
+}
+
+func TestNullParentCountsAsAnEmptyMap(t *testing.T) {
+	ctx, key := t.Context(), dynabolt.KeyOf("a")
+	table := viewOf[profile](t, dbtest.Memory(t), "profiles")
+	for _, action := range []dynabolt.UpdateOption{
+		dynabolt.Set("Scores.go", 3), dynabolt.Add("Scores.go", 3), dynabolt.Apply("SET Scores.$ = ?", "go", 3),
+	} {
+		require.NoError(t, table.Put(ctx, profile{ID: "a"}))
+		got, err := table.Update(ctx, key, action, dynabolt.Set("Home.City", "Oslo"))
+		require.NoError(t, err)
+		assert.Equal(t, profile{ID: "a", Home: &struct{ City string }{"Oslo"}, Scores: map[string]int{"go": 3}}, got)
+	}
+}
+
+func TestNestedNameThatTheStructLacksIsRefused(t *testing.T) {
+	ctx, key := t.Context(), dynabolt.KeyOf("a")
+	table := viewOf[profile](t, dbtest.Memory(t), "profiles")
+	require.NoError(t, table.Put(ctx, profile{ID: "a"}))
+	for name, err := range map[string]error{
+		"Set":      errOf(table.Update(ctx, key, dynabolt.Set("Home.Town", "Oslo"))),
+		"Remove":   errOf(table.Update(ctx, key, dynabolt.Remove("Home.Town"))),
+		"target":   errOf(table.Update(ctx, key, dynabolt.Apply("SET Home.Town = ?", "Oslo"))),
+		"source":   errOf(table.Update(ctx, key, dynabolt.Apply("SET Team = if_not_exists(Home.Town, ?)", "red"))),
+		"If":       table.Delete(ctx, key, dynabolt.If("attribute_not_exists(Home.Town)")),
+		"Filter":   errOf(table.Scan().Filter("size(Home.Town) > ?", 1).Count(ctx)),
+		"Select":   errOf(table.Get(ctx, key, dynabolt.Select("Home.Town"))),
+		"in query": errOf(table.Scan().Select("Home.Town").Page(ctx)),
+	} {
+		t.Run(name, func(t *testing.T) { refused(t, err, dynabolt.ErrInvalid, "Home.Town leads to no field") })
+	}
+}

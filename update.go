@@ -21,8 +21,8 @@ type action struct {
 
 // Set sets the attribute at a path such as "total" or "info.actors[0]". What
 // holds the attribute must exist, though a null, as a nil map is stored, counts
-// as an empty map. For a name that has a '.' or '[' in it, or
-// that comes from data, use [Apply] with $.
+// as an empty map. For a name that has a '.' or '[' in it, or that comes from
+// data, use [Apply] with $.
 //
 // Every action of an update reads the item as it was before any of them, and no
 // two may have overlapping paths.
@@ -97,6 +97,9 @@ func Apply(expression string, args ...any) UpdateOption { return &updateExpressi
 func (u *updateExpression) addTo(w *write) error {
 	actions, err := parse(&w.arguments, expr.ParseUpdate, u.text, u.args)
 	w.request[0].Update = append(w.request[0].Update, actions...)
+	for i := 0; i < len(actions) && err == nil; i++ {
+		err = cmp.Or(w.checkSteps(actions[i].Path), w.checkOperands([]expr.Operand{actions[i].Value}))
+	}
 	return err
 }
 
@@ -109,9 +112,6 @@ func (w *write) finishUpdate(req *op.Write) error {
 	for i := range req.Update {
 		a := &req.Update[i]
 		a.NullIsAbsent = a.NullIsAbsent || w.isStruct
-		if err := w.checkSteps(a.Path); err != nil {
-			return err
-		}
 		if a.Path.Name == w.kindName {
 			return invalidf("an update cannot change the item's kind").About(a.Path.Name)
 		}
