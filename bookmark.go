@@ -35,7 +35,7 @@ func (r *RunningTrigger) resume(ctx context.Context, from Position) (err error) 
 	if errors.Is(err, ErrNotFound) {
 		return r.moveTo(ctx, from)
 	}
-	r.update(func() { r.at = stored.Sequence })
+	r.reach(stored.Sequence)
 	return err
 }
 
@@ -45,7 +45,7 @@ func (r *RunningTrigger) moveTo(ctx context.Context, position Position) error {
 		err = r.store(ctx, page.Next)
 	}
 	if err == nil {
-		r.update(func() { r.at = page.Next })
+		r.reach(page.Next)
 	}
 	return err
 }
@@ -55,7 +55,8 @@ func (r *RunningTrigger) store(ctx context.Context, at op.Sequence) error {
 }
 
 // DeleteTrigger stops a trigger if it is running and forgets its position, which
-// lets the stream trim what it had not handled.
+// lets the stream trim what it had not handled. It waits as [RunningTrigger.Stop]
+// does. Deleting a table or its stream does not delete its triggers.
 func (db *DB) DeleteTrigger(ctx context.Context, table, name string) error {
 	return db.manage(ctx, "delete trigger", table, func() error {
 		if r := db.triggers.find(table, name); r != nil {

@@ -72,6 +72,11 @@ func (r *RunningTrigger) position() op.Sequence {
 	return r.at
 }
 
+// reach records a position, which ends any run of failures.
+func (r *RunningTrigger) reach(at op.Sequence) {
+	r.update(func() { r.at, r.failures, r.err = at, 0, nil })
+}
+
 func (r *RunningTrigger) update(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -106,7 +106,7 @@ func (trigger *Trigger[T]) step(ctx context.Context, t *Table[T], r *RunningTrig
 		err = handle(ctx)
 	}
 	if err == nil {
-		r.update(func() { r.at, r.failures, r.err = page.Next, 0, nil })
+		r.reach(page.Next)
 	}
 	return err
 }

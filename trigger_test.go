@@ -185,6 +185,53 @@ func TestTriggerFollowsARecreatedStream(t *testing.T) {
 	})
 }
 
+func TestOnlyANewStreamOfItsTableWaitsForAStoppedTrigger(t *testing.T) {
+	for name, c := range map[string]struct {
+		remove func(*dynabolt.DB, context.Context, string) error
+		want   []int
+	}{
+		"new stream": {(*dynabolt.DB).DeleteStream, []int{1, 2}},
+		"new table":  {(*dynabolt.DB).DeleteTable, []int{2}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, clock := t.Context(), new(dbtest.Clock)
+			db := dbtest.Memory(t, dynabolt.WithClock(clock.Now))
+			var levels []int
+			startTrigger(t, openGauges(t, db), collecting(&levels)).Stop()
+			require.NoError(t, c.remove(db, ctx, "gauges"))
+			gauges := openGauges(t, db)
+			setLevels(t, gauges, 1)
+			clock.Advance(1000 * time.Hour)
+			require.NoError(t, db.Sweep(ctx))
+			setLevels(t, gauges, 2)
+			require.NoError(t, startTrigger(t, gauges, collecting(&levels)).CatchUp(ctx))
+			assert.Equal(t, c.want, levels)
+		})
+	}
+}
+
+func TestTriggerFailsOnlyWhileItsTableIsMissing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, db := t.Context(), dbtest.Memory(t)
+		state := func() dynabolt.TriggerStats {
+			synctest.Wait()
+			stats, err := db.Stats(ctx)
+			require.NoError(t, err)
+			require.Len(t, stats.Triggers, 1)
+			return stats.Triggers[0]
+		}
+		running := startTrigger(t, openGauges(t, db), collecting(new([]int)))
+		require.NoError(t, db.DeleteTable(ctx, "gauges"))
+		require.ErrorIs(t, state().Err, dynabolt.ErrTableNotFound)
+		require.ErrorIs(t, running.CatchUp(ctx), dynabolt.ErrTableNotFound)
+
+		openGauges(t, db)
+		require.NoError(t, running.CatchUp(ctx))
+		require.NoError(t, state().Err)
+		assert.Zero(t, state().Failures)
+	})
+}
+
 func TestStartTriggerRefusals(t *testing.T) {
 	ctx, db := t.Context(), dbtest.Memory(t)
 	gauges, trigger := openGauges(t, db), collecting(new([]int))
