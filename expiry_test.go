@@ -123,7 +123,7 @@ func TestWritesTakeAnExpiredItemForAbsent(t *testing.T) {
 
 func TestSweepSparesWhatIsRefreshedMeanwhile(t *testing.T) {
 	dbtest.EachWithClock(t, func(t *testing.T, db *dynabolt.DB, clock *dbtest.Clock) {
-		const n = 1500 // in one partition, so that the sweep takes several batches
+		const n = 1100 // in one partition, so that the sweep takes several batches
 		ctx, logins := t.Context(), openLogins(t, db)
 		var stale, fresh []login
 		for i := range n {
@@ -139,7 +139,7 @@ func TestSweepSparesWhatIsRefreshedMeanwhile(t *testing.T) {
 		require.NoError(t, logins.PutMany(ctx, fresh))
 		require.NoError(t, <-swept)
 		assert.EqualValues(t, n/2, storedCounts(t, db, "logins")[0])
-	})
+	}, dynabolt.WithBufferSize(32<<10)) // several checkpoints in a batch, and not hundreds
 }
 
 func TestSweepRunsByItselfAlsoOnOlderItems(t *testing.T) {

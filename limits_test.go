@@ -10,7 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dynabolt/dynabolt"
+	"github.com/dynabolt/dynabolt/internal/attr"
+	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/dbtest"
+	"github.com/dynabolt/dynabolt/internal/op"
 )
 
 // pastLimit requires a refusal that names a limit.
@@ -189,4 +192,22 @@ func TestLimitOnATransactionsWrites(t *testing.T) {
 	assert.Zero(t, mustDescribe(t, db, "items").Items)
 	require.NoError(t, write(items[0]), "an item written twice counts once")
 	assert.EqualValues(t, limit, mustDescribe(t, db, "items").Bytes)
+}
+
+func TestLimitOnAnAtomicWriteSet(t *testing.T) {
+	const each = 256 << 10
+	db := dbtest.Memory(t)
+	schemaless(t, db, keyedByPKNumber, dynabolt.WithIndex(globalOn("by-sk", "pk", "sk")), dynabolt.WithStream(dynabolt.StreamKeys))
+	writes := make([]op.Write, op.MaxAtomicBytes/each+1)
+	for i := range writes {
+		writes[i] = op.Write{Verb: op.Put, Table: "items", Item: attr.Item(paddedTo(t, each, attrs{"pk": fmt.Sprint(i), "sk": i}))}
+	}
+	backend := bridge.Backend(db)
+	var refusal *op.Error
+	require.ErrorAs(t, backend.Write(t.Context(), op.WriteSet{Writes: writes, Atomic: true}), &refusal)
+	assert.Equal(t, op.RuleAtomicSize, refusal.Rule)
+	assert.Zero(t, mustDescribe(t, db, "items").Items)
+
+	require.NoError(t, backend.Write(t.Context(), op.WriteSet{Writes: writes[1:], Atomic: true}))
+	assert.EqualValues(t, op.MaxAtomicBytes, mustDescribe(t, db, "items").Bytes)
 }
