@@ -111,6 +111,9 @@ func create(path string, write func() error) error {
 
 // readFile runs fn on a database file that it opens read-only.
 func readFile(path string, fn func(*store.Store) error) error {
+	if path == "" {
+		return invalidf("the backup's path is empty")
+	}
 	s, err := store.Open(path, store.Options{ReadOnly: true, BufferSize: DefaultBufferSize, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err

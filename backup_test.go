@@ -176,6 +176,7 @@ func TestAFailedBackupLeavesNothing(t *testing.T) {
 	require.ErrorIs(t, db.BackupTo(t.Context(), writeFunc(func([]byte) (int, error) { return 0, assert.AnError })), assert.AnError)
 	require.ErrorIs(t, db.BackupTo(t.Context(), nil), dynabolt.ErrInvalid)
 	require.ErrorIs(t, db.Backup(t.Context(), ""), dynabolt.ErrInvalid)
+	require.ErrorIs(t, dynabolt.Restore(t.Context(), "", path), dynabolt.ErrInvalid)
 	require.ErrorIs(t, db.Backup(t.Context(), filepath.Join(path, "no", "dir")), os.ErrNotExist)
 	assert.Empty(t, filesBeside(t, path))
 	assert.Len(t, filesBeside(t, source), 3)
@@ -327,6 +328,19 @@ func TestCompactGivesRoomBack(t *testing.T) {
 	require.NoError(t, db.Close())
 	assert.Len(t, filesBeside(t, path), 1)
 	requireParcels(t, dbtest.Open(t, path), "parcels", parcels)
+}
+
+func TestCompactKeepsTheFilesMode(t *testing.T) {
+	path, _ := parcelBackup(t, 5)
+	require.NoError(t, os.Chmod(path, 0o640))
+	mode := func() os.FileMode {
+		info, err := os.Stat(path)
+		require.NoError(t, err)
+		return info.Mode()
+	}
+	before := mode()
+	require.NoError(t, dbtest.Open(t, path).Compact(t.Context()))
+	assert.Equal(t, before, mode())
 }
 
 func TestReadOnlyChangesNothing(t *testing.T) {

@@ -85,6 +85,9 @@ func check(ctx context.Context, s *store.Store) (Report, error) {
 func Salvage(ctx context.Context, damaged, path string) (Report, error) {
 	var found engine.Report
 	err := create(path, func() (err error) {
+		if damaged == "" {
+			return invalidf("the damaged file's path is empty")
+		}
 		found, err = engine.Salvage(ctx, damaged, path, StageCopy.progress(ctx))
 		return err
 	})

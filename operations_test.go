@@ -216,6 +216,67 @@ func TestProgressMayUseTheDatabase(t *testing.T) {
 	requireParcels(t, db, "parcels", parcels)
 }
 
+// closedMidway returns a context whose job closes db at its first report.
+func closedMidway(t *testing.T, db *dynabolt.DB) context.Context {
+	return dynabolt.WithProgress(t.Context(), func(dynabolt.Progress) { require.NoError(t, db.Close()) })
+}
+
+func TestCloseEndsAJob(t *testing.T) {
+	for _, name := range []string{"Backup", "BackupTo", "Compact", "RestoreTable"} {
+		path, parcels := parcelBackup(t, 20)
+		db := dbtest.Open(t, path)
+		require.ErrorIs(t, databaseJobs(t, db)[name](closedMidway(t, db)), dynabolt.ErrClosed, name)
+		assert.Len(t, filesBeside(t, path), 1, name)
+
+		db = dbtest.Open(t, path, dynabolt.ReadOnly())
+		requireParcels(t, db, "parcels", parcels)
+		if strings.HasPrefix(name, "Backup") {
+			require.ErrorIs(t, databaseJobs(t, db)[name](closedMidway(t, db)), dynabolt.ErrClosed, name)
+		}
+	}
+}
+
+func TestAPanicInProgressLeavesNothing(t *testing.T) {
+	path, parcels := parcelBackup(t, 20)
+	db, target := dbtest.Open(t, path), dbtest.Path(t)
+	ctx := dynabolt.WithProgress(t.Context(), func(dynabolt.Progress) { panic(assert.AnError) })
+	jobs := databaseJobs(t, db)
+	jobs["Backup"] = func(ctx context.Context) error { return db.Backup(ctx, target) }
+	jobs["Salvage"] = func(ctx context.Context) error {
+		backup, _ := parcelBackup(t, 20)
+		return errOf(dynabolt.Salvage(ctx, backup, target))
+	}
+	for name, job := range jobs {
+		require.PanicsWithValue(t, assert.AnError, func() { _ = job(ctx) }, name)
+		assert.Empty(t, filesBeside(t, target), name)
+	}
+	assert.Len(t, filesBeside(t, path), 3, "the file and its log")
+	requireParcels(t, db, "parcels", parcels)
+}
+
+func TestACompactionThatWaitsForAnotherHeedsItsContext(t *testing.T) {
+	path, _ := parcelBackup(t, 20)
+	db := dbtest.Open(t, path)
+	var second error
+	require.NoError(t, db.Compact(dynabolt.WithProgress(t.Context(), func(dynabolt.Progress) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		second = db.Compact(endsOnceAwaited{ctx, cancel})
+	})))
+	require.ErrorIs(t, second, context.Canceled)
+}
+
+// endsOnceAwaited is a context that ends as soon as someone waits on it.
+type endsOnceAwaited struct {
+	context.Context
+	cancel func()
+}
+
+func (c endsOnceAwaited) Done() <-chan struct{} {
+	c.cancel()
+	return c.Context.Done()
+}
+
 func TestJobsUseNoCapacity(t *testing.T) {
 	dbtest.EachWithClock(t, func(t *testing.T, db *dynabolt.DB, _ *dbtest.Clock) {
 		table, parcels := stockParcels(t, db, 350) // more than a burst

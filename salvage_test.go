@@ -8,14 +8,17 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
 
 	"github.com/dynabolt/dynabolt"
 	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/dbtest"
+	"github.com/dynabolt/dynabolt/internal/store"
 )
 
 // salvaged salvages a file, and returns the report and the new database.
@@ -158,10 +161,80 @@ func TestSalvageReadsTheLog(t *testing.T) {
 	}
 }
 
+// shortCommits is the real disk, with checkpoints of many commits.
+type shortCommits struct {
+	store.OS
+	left *atomic.Int64 // until one fails
+}
+
+func (shortCommits) CommitLimit() int { return 16 }
+
+func (d shortCommits) Commit(tx *bbolt.Tx) error {
+	if d.left.Add(-1) == 0 {
+		return assert.AnError
+	}
+	return tx.Commit()
+}
+
+func TestSalvageAfterAnUnfinishedCheckpoint(t *testing.T) {
+	path, disk := dbtest.Path(t), shortCommits{left: new(atomic.Int64)}
+	db, err := dynabolt.Open(path, bridge.WithFS(disk).(dynabolt.Option))
+	require.NoError(t, err)
+	_, parcels := stockParcels(t, db, 100)
+	disk.left.Store(4)
+	require.ErrorIs(t, db.Close(), assert.AnError)
+
+	report, db := salvaged(t, path)
+	assert.Equal(t, dynabolt.Report{Items: 100}, report)
+	requireParcels(t, db, "parcels", parcels)
+}
+
+func TestSalvageAfterACheckpointMetDamage(t *testing.T) {
+	path, parcels := parcelBackup(t, 300, keysOnlyParcels...)
+	db := dbtest.Open(t, path)
+	table := viewOf[parcel](t, db, "parcels")
+	for i := 0; i < len(parcels); i += 2 {
+		parcels[i].Weight++
+		require.NoError(t, table.Put(t.Context(), parcels[i]))
+	}
+	require.NoError(t, table.Delete(t.Context(), parcels[42].key()))
+	path = crashImage(t, path)
+	var overwritten []byte
+	rewriteFile(t, path, func(data []byte) []byte {
+		for _, page := range boltPages(data, boltLeaf) {
+			if bytes.Contains(page, []byte(parcels[42].Label)) {
+				overwritten = bytes.Clone(page)
+				clear(page)
+			}
+		}
+		return data
+	})
+	_, err := dynabolt.Open(path, bridge.WithFS(shortCommits{left: new(atomic.Int64)}).(dynabolt.Option))
+	require.ErrorIs(t, err, dynabolt.ErrCorrupt)
+
+	want := slices.DeleteFunc(parcels, func(p parcel) bool {
+		return p.ID == 42 || p.ID%2 == 1 && bytes.Contains(overwritten, []byte(p.Label))
+	})
+	report, db := salvaged(t, path)
+	assert.Equal(t, []int64{int64(len(want)), int64(299 - len(want)), 0}, []int64{report.Items, report.Lost, report.Doubtful})
+	requireParcels(t, db, "parcels", want)
+}
+
+func TestSalvageKeepsItemsWhoseTableWasLostWithTheLog(t *testing.T) {
+	live := dbtest.Path(t)
+	_, parcels := stockParcels(t, dbtest.Open(t, live), 20)
+	path := crashImage(t, live)
+	rewriteFile(t, path+"-log0", func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(`"schema"`), []byte(`"SCHEMA"`)) })
+	report, db := salvaged(t, path)
+	assert.EqualValues(t, len(parcels), report.Items)
+	requireParcels(t, db, "salvaged-1", parcels)
+}
+
 func TestSalvageRefusals(t *testing.T) {
 	foreign, path := dbtest.Path(t), dbtest.Path(t)
 	_, err := dynabolt.Salvage(t.Context(), foreign, path)
 	require.ErrorIs(t, err, os.ErrNotExist)
+	require.ErrorIs(t, errOf(dynabolt.Salvage(t.Context(), "", path)), dynabolt.ErrInvalid)
 	_, err = dynabolt.Salvage(t.Context(), t.TempDir(), path)
 	require.ErrorIs(t, err, dynabolt.ErrFormat)
 	for _, data := range []string{"", strings.Repeat("not a database", 2000)} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"errors"
 	"log/slog"
 	"os"
 	"sync/atomic"
@@ -118,7 +119,13 @@ func TestStatsAndLoggerFollowTheDisk(t *testing.T) {
 	require.ErrorIs(t, stats().Failure, assert.AnError)
 	assert.Contains(t, logged.String(), "level=ERROR")
 	requireParcels(t, db, "parcels", parcels)
+	backup := dbtest.Path(t)
+	require.ErrorIs(t, db.Backup(t.Context(), backup), dynabolt.ErrFailed)
 	require.ErrorIs(t, db.Close(), dynabolt.ErrFailed)
+
+	db = dbtest.Open(t, path, dynabolt.ReadOnly())
+	require.NoError(t, errors.Join(db.Backup(t.Context(), backup), db.Close()))
+	requireParcels(t, dbtest.Open(t, backup), "parcels", parcels)
 
 	requireParcels(t, dbtest.Open(t, path, logger), "parcels", parcels)
 	assert.Contains(t, logged.String(), `level=INFO msg="recovering from the log"`)

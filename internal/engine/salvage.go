@@ -45,7 +45,8 @@ func Salvage(ctx context.Context, damaged, path string, progress store.Progress)
 			return err
 		}
 		s.to = bare(to, Options{Now: time.Now, MaxCollectionBytes: math.MaxInt64})
-		return errors.Join(s.run(ctx), s.to.Close())
+		defer func() { err = errors.Join(err, s.to.Close()) }()
+		return s.run(ctx)
 	})
 	return s.Report, err
 }
@@ -79,13 +80,11 @@ func (s *salvage) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if !whole {
-		if err := s.copyStrays(ctx, owned); err != nil {
-			return err
-		}
-		if len(*s.to.tables.Load()) == 0 {
-			return corruptf("no table or item in the file is readable")
-		}
+	if err := s.copyStrays(ctx, owned, whole); err != nil {
+		return err
+	}
+	if !whole && len(*s.to.tables.Load()) == 0 {
+		return corruptf("no table or item in the file is readable")
 	}
 	s.finish()
 	return nil
@@ -193,7 +192,7 @@ func (s *salvage) nameLost(ctx context.Context, t *table, to *stage) error {
 	return s.walkIndexes(ctx, t, true, func(e store.Entry) error {
 		has, err := to.has(e.Key)
 		if !has && err == nil && !named[e.Key] {
-			if s.problem(t, "", e.Key, corruptf("the item is lost")); len(named) < MaxProblems {
+			if s.problem(t, "", e.Key, corruptf("the item is lost")); len(named) < maxProblems {
 				named[e.Key] = true
 			}
 		}
@@ -201,9 +200,13 @@ func (s *salvage) nameLost(ctx context.Context, t *table, to *stage) error {
 	})
 }
 
-// copyStrays keeps the items in the spaces that no readable table owns.
-func (s *salvage) copyStrays(ctx context.Context, owned []store.SpaceID) error {
-	ids, err := s.snapshot.AllSpaces(ctx)
+// copyStrays keeps the items in the spaces that no readable table owns. Even a
+// whole catalogue lacks a table that a lost record of the log created.
+func (s *salvage) copyStrays(ctx context.Context, owned []store.SpaceID, wholeCatalog bool) (err error) {
+	ids := s.snapshot.Spaces()
+	if !wholeCatalog {
+		ids, err = s.snapshot.AllSpaces(ctx)
+	}
 	for _, id := range ids {
 		if err == nil && !slices.Contains(owned, id) {
 			err = s.copyStray(ctx, id)

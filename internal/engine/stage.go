@@ -67,16 +67,15 @@ func (e *Engine) buildTable(ctx context.Context, schema *op.Schema, fill func(*s
 	if err := e.store.Alone(ctx, st.open); err != nil {
 		return err
 	}
-	err := fill(st)
-	if err == nil {
-		err = st.flush(ctx)
-	}
-	if err == nil {
-		err = e.store.Alone(ctx, st.publish)
-	}
 	// If this fails, the store is closed or has failed, and opening it clears up.
-	_ = e.store.Alone(context.WithoutCancel(ctx), func() error { return e.unstage(st.key) })
-	return err
+	defer e.store.Alone(context.WithoutCancel(ctx), func() error { return e.unstage(st.key) }) //nolint:errcheck // see above
+	if err := fill(st); err != nil {
+		return err
+	}
+	if err := st.flush(ctx); err != nil {
+		return err
+	}
+	return e.store.Alone(ctx, st.publish)
 }
 
 func (st *stage) open() error {

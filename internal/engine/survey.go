@@ -12,8 +12,8 @@ import (
 	"github.com/dynabolt/dynabolt/internal/store"
 )
 
-// MaxProblems bounds the problems that a report lists.
-const MaxProblems = 1000
+// maxProblems bounds the problems that a report lists.
+const maxProblems = 1000
 
 // A Report says what a job found.
 type Report struct {
@@ -57,7 +57,7 @@ func (s *survey) expect(id store.SpaceID) {
 }
 
 func (s *survey) add(p Problem) {
-	if len(s.Problems) < MaxProblems {
+	if len(s.Problems) < maxProblems {
 		s.Problems = append(s.Problems, p)
 	} else {
 		s.Unlisted++

@@ -43,7 +43,7 @@ func (s *Store) Backup(ctx context.Context, path string, progress Progress) erro
 	}
 	d := s.disk
 	if d == nil {
-		return createFile(path, OS{}, func(f *file) error { return s.Fork().save(ctx, f, progress) })
+		return createFile(path, OS{}, func(f *file) error { return s.fork().save(ctx, f, progress) })
 	}
 	return createFile(path, d.FS, func(f *file) error {
 		if d.ReadOnly {
@@ -53,9 +53,9 @@ func (s *Store) Backup(ctx context.Context, path string, progress Progress) erro
 	})
 }
 
-// Fork returns an independent copy of a store in memory. The two share their
+// fork returns an independent copy of a store in memory. The two share their
 // data until either changes it.
-func (s *Store) Fork() *Store {
+func (s *Store) fork() *Store {
 	fork := NewMemory()
 	s.Still(func() {
 		for _, space := range s.allSpaces() {
@@ -191,14 +191,29 @@ func (s *Store) Compact(ctx context.Context, progress Progress) error {
 	if d == nil {
 		return nil
 	}
-	d.compacting.Lock()
-	defer d.compacting.Unlock()
+	select {
+	case d.compacting <- struct{}{}:
+		defer func() { <-d.compacting }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	fresh, err := d.createCompacted()
 	if err != nil {
 		return err
 	}
 	temp, adopted := fresh.db.Path(), false
-	err = d.copyTo(ctx, fresh, progress, func() error {
+	defer func() {
+		if !adopted {
+			fresh.discard(temp)
+		}
+	}()
+	return d.copyTo(ctx, fresh, progress, func() error {
+		// The owner may have opened the file to others, such as a backup agent.
+		old, err := d.file.handle.Stat()
+		if err != nil {
+			return err
+		}
+		_ = fresh.handle.Chmod(old.Mode()) // not every file system has modes
 		if err := fresh.writeState(d.state); err != nil {
 			return err
 		}
@@ -207,10 +222,6 @@ func (s *Store) Compact(ctx context.Context, progress Progress) error {
 			return err
 		})
 	})
-	if !adopted {
-		_, _ = fresh.close(), d.FS.Remove(temp) // the first error is the one to report
-	}
-	return err
 }
 
 // compactPath returns where a database's compacted file is built. The name is

@@ -132,16 +132,24 @@ func createFile(path string, files FS, fill func(*file) error) error {
 	if err != nil {
 		return err
 	}
-	temp := f.db.Path()
-	if err = errors.Join(fill(f), f.close()); err == nil {
-		err = files.Publish(temp, path)
-	}
-	if err != nil {
-		_ = files.Remove(temp) // the first error is the one to report
+	temp, published := f.db.Path(), false
+	defer func() {
+		if !published {
+			f.discard(temp)
+		}
+	}()
+	if err := errors.Join(fill(f), f.close()); err != nil {
 		return err
 	}
+	if err := files.Publish(temp, path); err != nil {
+		return err
+	}
+	published = true
 	return files.SyncDir(filepath.Dir(path))
 }
+
+// discard closes and removes the file of a job that has an error of its own.
+func (f *file) discard(path string) { _, _ = f.close(), f.fs.Remove(path) }
 
 // update runs fn in a write transaction and commits it.
 func (f *file) update(fn func(*bbolt.Tx) error) error {

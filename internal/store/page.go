@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"math"
 	"sort"
 
 	"go.etcd.io/bbolt"
@@ -40,6 +41,9 @@ func (p page) long(at int) uint64 { return binary.NativeEndian.Uint64(p[at:]) }
 func (p page) kind() uint16       { return binary.NativeEndian.Uint16(p[8:]) }
 func (p page) count() int         { return int(binary.NativeEndian.Uint16(p[10:])) }
 func (p page) leaf() bool         { return p.kind() == leafPage }
+
+// length is the number of pages that p takes, with its overflow.
+func (p page) length() uint64 { return 1 + uint64(uint32(p.word(12))) }
 
 func elementAt(i int) int { return pageHeaderSize + i*elementSize }
 
@@ -116,7 +120,7 @@ func pagesOf(tx *bbolt.Tx) *pages {
 	if header.long(headerTxAt) != id { // as in a copy that bbolt made
 		header = ps.data[int((id+1)%headerPages)*ps.size:]
 	}
-	ps.free = ps.freelist(header.long(headerFreelistAt))
+	ps.free = ps.at(header.long(headerFreelistAt)).freeIDs(ps.size)
 	return ps
 }
 
@@ -128,28 +132,40 @@ func (ps *pages) at(id uint64) page {
 		return nil
 	}
 	p := page(ps.data[int(id)*ps.size:])
-	length := (uint64(uint32(p.word(12))) + 1) * uint64(ps.size)
+	length := p.length() * uint64(ps.size)
 	if p.long(0) != id || length > uint64(len(p)) {
 		return nil
 	}
 	return p[:length:length]
 }
 
-// freelist returns the ids that a page lists, or nil if it is malformed.
-func (ps *pages) freelist(id uint64) page {
-	p := ps.at(id)
+// freeIDs returns the ids that p lists, or nil if it is not a list of free pages.
+func (p page) freeIDs(pageSize int) page {
 	if p == nil || p.kind() != freelistPage {
 		return nil
 	}
 	ids, count := p[pageHeaderSize:], uint64(p.count())
-	if count == 0xFFFF {
+	if count == math.MaxUint16 { // the true count comes first
 		ids, count = ids[8:], ids.long(0)
 	}
 	// bbolt sizes the list before it takes the list's own pages out of it.
-	if room := uint64(len(ids) / 8); count > room || room-count > uint64(ps.size/8+len(p)/ps.size+1) {
+	if room := uint64(len(ids) / 8); count > room || room-count > uint64(pageSize/8+len(p)/pageSize+1) {
 		return nil
 	}
 	return ids[:8*count]
+}
+
+// vetFreeIDs checks the result of freeIDs, for a file of so many pages.
+func vetFreeIDs(ids page, pageCount uint64) error {
+	sound, least := ids != nil, uint64(headerPages)
+	for at := 0; at < len(ids) && sound; at += 8 {
+		id := ids.long(at)
+		sound, least = least <= id && id < pageCount, id+1
+	}
+	if !sound {
+		return corruptf("the list of free pages is malformed")
+	}
+	return nil
 }
 
 func (ps *pages) isFree(id uint64) bool {
@@ -158,17 +174,7 @@ func (ps *pages) isFree(id uint64) bool {
 }
 
 // vetFreelist checks what bbolt loads when it opens a file for writing.
-func (ps *pages) vetFreelist() error {
-	sound, least := ps.free != nil, uint64(headerPages)
-	for at := 0; at < len(ps.free) && sound; at += 8 {
-		id := ps.free.long(at)
-		sound, least = least <= id && id < ps.count(), id+1
-	}
-	if !sound {
-		return corruptf("the list of free pages is malformed")
-	}
-	return nil
-}
+func (ps *pages) vetFreelist() error { return vetFreeIDs(ps.free, ps.count()) }
 
 // node returns a branch or leaf. A free page holds what once was one.
 func (ps *pages) node(id uint64, flags int) page {

@@ -81,26 +81,17 @@ func readHeader(file io.ReaderAt, at int64) (h header, ok bool) {
 
 func (ps *pageFile) readFreelist() error {
 	p, err := ps.read(ps.freelist)
-	if err != nil || p.kind() != freelistPage {
+	if err != nil {
 		return corruptf("the list of free pages, at page %d, is unreadable", ps.freelist)
 	}
-	ids, count := p[pageHeaderSize:], uint64(p.count())
-	if count == math.MaxUint16 { // the true count comes first
-		ids, count = ids[8:], ids.long(0)
+	ids := p.freeIDs(int(ps.pageSize))
+	if err := vetFreeIDs(ids, ps.count); err != nil {
+		return err
 	}
-	if count > uint64(len(ids)/8) {
-		return corruptf("the list of free pages is longer than its room")
+	ps.free = ps.newSet()
+	for at := 0; at < len(ids); at += 8 {
+		ps.free.add(ids.long(at))
 	}
-	free, previous := ps.newSet(), uint64(1)
-	for i := range int(count) {
-		id := ids.long(8 * i)
-		if id <= previous || id >= ps.count {
-			return corruptf("the list of free pages is out of order at page %d", id)
-		}
-		free.add(id)
-		previous = id
-	}
-	ps.free = free
 	return nil
 }
 
@@ -127,9 +118,6 @@ func (ps *pageFile) read(id uint64) (page, error) {
 	return p, nil
 }
 
-// length is the number of pages that p takes, with its overflow.
-func (p page) length() uint64 { return 1 + uint64(uint32(p.word(12))) }
-
 // An element is one entry of a branch or a leaf.
 type element struct {
 	key    string // empty if it lies outside its page
@@ -144,7 +132,7 @@ func (p page) elements() []element {
 	for i := range elements {
 		e := &elements[i]
 		if p.leaf() {
-			e.bucket = p.word(elementAt(i))&1 != 0
+			e.bucket = p.word(elementAt(i))&bucketFlag != 0
 		} else {
 			e.child = p.child(i)
 		}

@@ -41,32 +41,29 @@ func replayLog(path string, st state, fn func(SpaceID, Mutation)) (Position, err
 	return replayGroups(groups, st, fn)
 }
 
-// findGroups returns the groups in one log file that come after st.
-func findGroups(name string, file *io.SectionReader, st state) ([]foundGroup, error) {
+// findGroups returns the groups in one log file that come after st. With an
+// error, it still returns those that it could read.
+func findGroups(name string, file *io.SectionReader, st state) (groups []foundGroup, err error) {
+	truncated := corruptf("its log %s is truncated", name)
 	if file.Size() < initialLogSize {
-		return nil, corruptf("its log %s is truncated", name)
+		err = truncated
 	}
 	buf := make([]byte, groupHeaderSize)
-	if _, err := file.ReadAt(buf, 0); err != nil {
-		return nil, err
-	}
-	if !bytes.HasPrefix(buf, logHeader(st.salt)) {
-		return nil, corruptf("it was not closed, and %s is not its log", name)
-	}
-	var groups []foundGroup
-	for at := int64(blockSize); at+groupHeaderSize <= file.Size(); at += blockSize {
-		if _, err := file.ReadAt(buf, at); err != nil {
-			return nil, err
-		}
-		switch h, ok := parseGroupHeader(buf, st.salt); {
-		case !ok:
-		case h.capacity > file.Size() || at+groupHeaderSize+h.length > file.Size():
-			return nil, corruptf("its log %s is truncated", name)
-		case h.last > st.position:
-			groups = append(groups, foundGroup{h, io.NewSectionReader(file, at+groupHeaderSize, h.length)})
+	for at := int64(0); at+groupHeaderSize <= file.Size(); at += blockSize {
+		if _, readErr := file.ReadAt(buf, at); readErr != nil {
+			err = cmp.Or(err, readErr)
+		} else if at == 0 && !bytes.HasPrefix(buf, logHeader(st.salt)) {
+			err = cmp.Or(err, corruptf("it was not closed, and %s is not its log", name))
+		} else if h, ok := parseGroupHeader(buf, st.salt); ok {
+			if h.capacity > file.Size() || at+groupHeaderSize+h.length > file.Size() {
+				err = cmp.Or(err, truncated)
+			}
+			if h.last > st.position {
+				groups = append(groups, foundGroup{h, io.NewSectionReader(file, at+groupHeaderSize, h.length)})
+			}
 		}
 	}
-	return groups, nil
+	return groups, err
 }
 
 // replayGroups replays groups in order. The first that is missing or torn ends

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -63,8 +62,7 @@ func openRegular(path string) (*os.File, int64, error) {
 
 func (sn *Snapshot) space(id SpaceID) *heldSpace {
 	if sn.spaces[id] == nil {
-		_, stored := sn.buckets[string(bucketName(id))]
-		sn.spaces[id] = &heldSpace{counted: !stored && len(sn.rootGaps) == 0}
+		sn.spaces[id] = &heldSpace{counted: len(sn.rootGaps) == 0}
 	}
 	return sn.spaces[id]
 }
@@ -72,11 +70,7 @@ func (sn *Snapshot) space(id SpaceID) *heldSpace {
 // salvageState reads the tallies, and reports whether the file's place in its
 // log is known.
 func (sn *Snapshot) salvageState(ctx context.Context, damaged func(error)) (st state, placed bool, err error) {
-	for name := range sn.buckets {
-		if id, ok := spaceOfBucket(name); ok {
-			sn.space(id)
-		}
-	}
+	whole := true
 	err = sn.walkBucket(ctx, string(stateBucket), stateSpace, func(e Entry) error {
 		a, b := words(e.Value)
 		switch id, isSpace := spaceOfBucket(e.Key); {
@@ -85,11 +79,21 @@ func (sn *Snapshot) salvageState(ctx context.Context, damaged func(error)) (st s
 			held.tally, held.counted = Tally{int64(a), int64(b)}, true
 		case e.Key == checkpointKey:
 			st.position, st.salt, placed = Position(a), b, true
-		case e.Key == formatKey && a > Format:
-			return fmt.Errorf("%w: the file has format %d, and the newest known is %d", ErrFormat, a, Format)
+		case e.Key == formatKey && a > formatVersion:
+			return fmt.Errorf("%w: the file has format %d, and the newest known is %d", ErrFormat, a, formatVersion)
 		}
 		return nil
-	}, func(_ string, err error) { damaged(fmt.Errorf("the file's counts and log position: %w", err)) })
+	}, func(_ string, err error) {
+		whole = false
+		damaged(fmt.Errorf("the file's counts and log position: %w", err))
+	})
+	// A space that an unfinished checkpoint began has no tally yet: the log has
+	// all of its writes.
+	for name := range sn.buckets {
+		if id, ok := spaceOfBucket(name); ok && sn.spaces[id] == nil {
+			sn.spaces[id] = &heldSpace{counted: whole && placed && st.salt != 0}
+		}
+	}
 	return st, placed, err
 }
 
@@ -106,17 +110,14 @@ func (sn *Snapshot) salvageLog(path string, st state, placed bool, damaged func(
 			continue
 		}
 		defer f.Close() //nolint:errcheck // only read
-		head := make([]byte, len(logHeader(0)))
-		_, _ = f.ReadAt(head, 0) // a short file fails the test below
 		if st.salt == 0 {
-			st.salt = binary.LittleEndian.Uint64(head[len(head)-8:])
+			var salt [8]byte
+			_, _ = f.ReadAt(salt[:], int64(len(logMagic))) // findGroups reports a short file
+			st.salt = binary.LittleEndian.Uint64(salt[:])
 		}
-		if !bytes.Equal(head, logHeader(st.salt)) {
-			damaged(corruptf("%s does not start as this file's log, so the latest writes may be lost", name))
-		}
-		found, short := scanGroups(io.NewSectionReader(f, 0, size), st)
-		if groups = append(groups, found...); short {
-			damaged(corruptf("the log %s is truncated, so the latest writes may be lost", name))
+		found, err := findGroups(name, io.NewSectionReader(f, 0, size), st)
+		if groups = append(groups, found...); err != nil {
+			damaged(fmt.Errorf("%w, so the latest writes may be lost", err))
 		}
 	}
 	slices.SortFunc(groups, func(a, b foundGroup) int { return cmp.Compare(a.first, b.first) })
@@ -143,24 +144,6 @@ func (sn *Snapshot) salvageLog(path string, st state, placed bool, damaged func(
 		}
 		st.position = g.last
 	}
-}
-
-// scanGroups returns the groups after st whose headers are sound, and whether
-// the file is shorter than it was.
-func scanGroups(file *io.SectionReader, st state) (groups []foundGroup, short bool) {
-	buf := make([]byte, groupHeaderSize)
-	short = file.Size() < initialLogSize
-	for at := int64(blockSize); at < file.Size(); at += blockSize {
-		if _, err := file.ReadAt(buf, at); err != nil {
-			continue
-		}
-		if h, ok := parseGroupHeader(buf, st.salt); ok {
-			if short = short || h.capacity > file.Size(); h.last > st.position {
-				groups = append(groups, foundGroup{h, io.NewSectionReader(file, at+groupHeaderSize, h.length)})
-			}
-		}
-	}
-	return groups, short
 }
 
 func (sn *Snapshot) replay(id SpaceID, m Mutation) {

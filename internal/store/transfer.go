@@ -35,9 +35,6 @@ func withScratch(beside string, fn func(path string) error) error {
 // Build makes a file that appears at a free path whole or not at all. fill
 // writes it, durably, at another path.
 func Build(path string, fill func(scratch string) error) error {
-	if err := Vacant(path); err != nil {
-		return err
-	}
 	return withScratch(path, func(scratch string) error {
 		if err := fill(scratch); err != nil {
 			return err
