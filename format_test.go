@@ -23,6 +23,7 @@ import (
 	"github.com/dynabolt/dynabolt/internal/bridge"
 	"github.com/dynabolt/dynabolt/internal/dbtest"
 	"github.com/dynabolt/dynabolt/internal/ddbapi"
+	"github.com/dynabolt/dynabolt/internal/op"
 	"github.com/dynabolt/dynabolt/internal/store"
 )
 
@@ -156,6 +157,10 @@ func writeSpecimen(t *testing.T) {
 	require.NoError(t, db.DeleteTable(ctx, "gone-from-file"))
 	overWire(t, db, "TagResource", `{`+ordersARN+`,"Tags":[{"Key":"team","Value":"sales"}]}`, nil)
 	overWire(t, db, "CreateBackup", `{"TableName":"blobs","BackupName":"nightly"}`, nil)
+	const on, off = `{"StreamEnabled":true,"StreamViewType":"KEYS_ONLY"}`, `{"StreamEnabled":false}`
+	for _, stream := range []string{on, off, on} { // which leaves a former stream
+		overWire(t, db, "UpdateTable", `{"TableName":"blobs","StreamSpecification":`+stream+`}`, nil)
+	}
 	require.NoError(t, bridge.Store(db).Checkpoint())
 
 	// The rest is only in the log.
@@ -242,7 +247,11 @@ func TestFormat1(t *testing.T) {
 		report, err := dynabolt.Salvage(t.Context(), path, saved)
 		require.NoError(t, err)
 		assert.Zero(t, report.Lost+report.Doubtful)
-		assertSpecimen(t, dbtest.Open(t, saved, dynabolt.WithClock(clock.Now)))
+		db := dbtest.Open(t, saved, dynabolt.WithClock(clock.Now))
+		assertSpecimen(t, db)
+		system, err := bridge.Backend(db).(op.Archive).SystemTables(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, system, 2, "the backup and the tokens, and nothing of the old streams")
 	})
 }
 
@@ -306,6 +315,10 @@ func assertSpecimenStream(t *testing.T, db *dynabolt.DB) (changes []dynabolt.Cha
 		{Kind: dynabolt.Modified, Old: order(2), New: &liveOrders(t)[1]},
 		{Kind: dynabolt.Removed, Old: order(3)},
 	}
+	var listed struct{ Streams []struct{ TableName string } }
+	overWire(t, db, "ListStreams", `{}`, &listed)
+	assert.Equal(t, "{[{blobs} {blobs} {orders}]}", fmt.Sprint(listed))
+
 	orders := viewOf[dynabolt.Item](t, db, "orders")
 	stats, err := db.Stats(t.Context())
 	require.NoError(t, err)

@@ -3,9 +3,9 @@ package dynabolt_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
-	"errors"
 	"log/slog"
 	"os"
 	"sync/atomic"

@@ -73,8 +73,8 @@ func (s *salvage) run(ctx context.Context) error {
 		}
 	}
 	for _, t := range s.tables {
-		if t.Schema.Name == op.Bookmarks { // which are places in the old streams
-			continue
+		if t.Schema.Name == op.Bookmarks || strings.HasPrefix(t.Schema.Name, op.FormerStreams) {
+			continue // both belong to the old streams
 		}
 		if err := s.to.buildTable(ctx, t.Schema, func(st *stage) error { return s.copyTable(ctx, t, st) }); err != nil {
 			return err
