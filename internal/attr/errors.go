@@ -17,6 +17,11 @@ const (
 	EmptyName
 	NotUTF8
 	TooDeep
+
+	// Only a value in DynamoDB JSON can have these.
+	NoKind    // it has no tag
+	ManyKinds // it has several
+	FalseNull // it is {"NULL": false}
 )
 
 // Error reports a value that the data model forbids.

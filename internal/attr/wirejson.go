@@ -9,13 +9,6 @@ import (
 
 // DynamoDB JSON tags each value with its kind, as in {"age": {"N": "36"}}.
 
-// The faults that only a tagged value can have.
-const (
-	NoKind    Fault = TooDeep + 1 + iota // it has no tag
-	ManyKinds                            // it has several
-	FalseNull                            // it is {"NULL": false}
-)
-
 // WireError reports a tagged value that is well formed, but that the data model
 // forbids.
 type WireError struct {
