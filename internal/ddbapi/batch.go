@@ -58,18 +58,18 @@ func (a *API) BatchGetItem(ctx context.Context, in *BatchGetItemInput) (*BatchGe
 	if err != nil {
 		return nil, err
 	}
+	if err := in.checkKeys(tables, projections); err != nil {
+		return nil, err
+	}
 	ctx, used := startTally(ctx, in.ReturnConsumedCapacity)
 	out := &BatchGetItemOutput{Responses: map[string][]attr.Item{}, UnprocessedKeys: map[string]KeysAndAttributes{}}
 	var throttled error
-	seen, processed, room := itemSet{}, 0, maxBatchGetBytes
+	processed, room := 0, maxBatchGetBytes
 	for i, table := range tables {
 		share := in.RequestItems[table.given]
 		items, rest := make([]attr.Item, 0, len(share.Keys)), []Item(nil)
 		for _, key := range share.Keys {
 			get := op.Get{Table: table.Name, Key: table.key(key.Item), Eventual: share.ConsistentRead == nil || !*share.ConsistentRead}
-			if !seen.add(table, get.Key) {
-				return nil, invalid(repeatedKeys)
-			}
 			if room < 0 {
 				rest = append(rest, key)
 				continue
@@ -123,6 +123,22 @@ func (in *BatchGetItemInput) lower() (names []string, projections []*expr.Projec
 		}
 	}
 	return names, projections, err
+}
+
+// checkKeys applies the rules that need the tables, before any capacity is used.
+func (in *BatchGetItemInput) checkKeys(tables []target, projections []*expr.Projection) error {
+	seen := itemSet{}
+	for i, table := range tables {
+		for _, key := range in.RequestItems[table.given].Keys {
+			if !seen.add(table, table.key(key.Item)) {
+				return invalid(repeatedKeys)
+			}
+		}
+		if err := table.checkPaths(projections[i], nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // BatchWriteItem stores and removes items in several tables. It writes nothing

@@ -27,6 +27,9 @@ func (a *API) GetItem(ctx context.Context, in *GetItemInput) (*GetItemOutput, er
 	if err != nil {
 		return nil, err
 	}
+	if err := table.checkPaths(projection, nil); err != nil {
+		return nil, err
+	}
 	ctx, used := startTally(ctx, in.ReturnConsumedCapacity)
 	item, err := a.backend.Get(ctx, op.Get{Table: table.Name, Key: table.key(in.Key.Item), Eventual: !in.ConsistentRead})
 	if err != nil {
@@ -93,6 +96,14 @@ func (a *API) writeItem(ctx context.Context, in *write) (*WriteOutput, error) {
 	table, err := a.target(ctx, *in.TableName)
 	if err != nil {
 		return nil, err
+	}
+	for i := range w.Update {
+		// To update the table's own key is a fault of its own.
+		if path := w.Update[i].Path; !table.Keys.Has(path.Name) {
+			if err := table.checkPath(path); err != nil {
+				return nil, err
+			}
+		}
 	}
 	table.aim(w, in.subject.Item)
 	ctx, used := startTally(ctx, in.ReturnConsumedCapacity)

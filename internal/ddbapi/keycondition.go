@@ -20,14 +20,6 @@ const (
 	keyTestMissed      = "Query condition missed key schema element: "
 )
 
-// mirrored gives, for each operator that a key can take, the one that tests the
-// same with its operands swapped. That is And if there is none.
-var mirrored = map[expr.Op]expr.Op{
-	expr.Equal: expr.Equal, expr.Between: expr.And, expr.BeginsWith: expr.And,
-	expr.Less: expr.Greater, expr.LessOrEqual: expr.GreaterOrEqual,
-	expr.Greater: expr.Less, expr.GreaterOrEqual: expr.LessOrEqual,
-}
-
 func lowerKeyConditions(conditions map[string]Condition) ([]keyTest, error) {
 	if len(conditions) == 0 || len(conditions) > 2*op.MaxKeyAttributes {
 		return nil, invalid(keyTestCount)
@@ -37,7 +29,7 @@ func lowerKeyConditions(conditions map[string]Condition) ([]keyTest, error) {
 		return nil, err
 	}
 	for _, term := range all.Terms {
-		if _, ok := mirrored[term.Op]; !ok {
+		if !term.Op.Indexable() {
 			return nil, invalid("Attempted conditional constraint is not an indexable operation")
 		}
 	}
@@ -63,10 +55,10 @@ func appendKeyTests(tests []keyTest, c *expr.Condition) (_ []keyTest, err error)
 
 func newKeyTest(c *expr.Condition) (test keyTest, err error) {
 	const badOperator, badTest = "Invalid operator used in KeyConditionExpression: %s", "Invalid condition in KeyConditionExpression: "
-	mirror, ok := mirrored[c.Op]
-	if !ok {
+	if !c.Op.Indexable() {
 		return test, invalid(badOperator, c.Op)
 	}
+	mirror, swappable := c.Op.Mirror()
 	for i := range c.Operands {
 		switch o := &c.Operands[i]; {
 		case o.Form == expr.FormConst && test.Value.Exists():
@@ -81,7 +73,7 @@ func newKeyTest(c *expr.Condition) (test keyTest, err error) {
 			return test, invalid(badTest + "Multiple attribute names used in one condition")
 		case i == 0:
 			test.name, test.Op = o.Path.Name, c.Op
-		case mirror == expr.And:
+		case !swappable:
 			return test, invalid(badTest+"%s operator must have the key attribute as its first operand", c.Op)
 		default:
 			test.name, test.Op = o.Path.Name, mirror

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
-	"github.com/dynabolt/dynabolt/internal/expr"
 	"github.com/dynabolt/dynabolt/internal/op"
 )
 
@@ -198,11 +197,14 @@ func (a *API) aimRange(ctx context.Context, in *PageInput, r *op.Range) (target,
 }
 
 func (a *API) readPage(ctx context.Context, in *PageInput, table target, r *op.Range) (*PageOutput, error) {
+	if err := table.checkPaths(r.Projection, r.Filter); err != nil {
+		return nil, err
+	}
 	ctx, used := startTally(ctx, in.ReturnConsumedCapacity)
 	if !r.CountOnly {
 		r.Into = make([]attr.Item, 0, 32)
 	}
-	page, err := a.backend.Read(ctx, r)
+	page, err := tableReader{a.backend, table}.Read(ctx, r)
 	if err != nil {
 		return nil, a.wordRange(err, table, r)
 	}
@@ -217,8 +219,6 @@ func (a *API) wordRange(err error, table target, r *op.Range) *Error {
 	switch e := brokenRule(err); {
 	case e.Rule == op.RuleKeyKind:
 		worded.Message = invalidValues + "Condition parameter type does not match schema type"
-	case e.Rule == op.RuleNotProjected && reads(r.Filter, e.Attribute):
-		worded.Message = fmt.Sprintf(invalidValues+"Secondary index %s does not project one or more filter attributes: [%s]", e.Index, e.Attribute)
 	case e.Rule == op.RuleStartOutside && r.Segments > 0:
 		worded.Message = fmt.Sprintf("The provided starting key is invalid: Invalid ExclusiveStartKey. "+
 			"Please use ExclusiveStartKey with correct Segment. TotalSegments: %d Segment: %d", r.Segments, r.Segment)
@@ -226,15 +226,6 @@ func (a *API) wordRange(err error, table target, r *op.Range) *Error {
 		worded.Message = "The provided starting key does not match the range key predicate"
 	}
 	return &worded
-}
-
-func reads(c *expr.Condition, attribute string) bool {
-	for path := range c.Paths() {
-		if path.Name == attribute {
-			return true
-		}
-	}
-	return false
 }
 
 func startsInPartition(table target, r *op.Range) bool {

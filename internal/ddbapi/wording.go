@@ -97,12 +97,9 @@ func wordInvalid(e *op.Error) *Error {
 		return invalid("The provided starting key is invalid: " + keyMismatch)
 	case op.RuleStartOutside:
 		return invalid("The provided starting key is outside query boundaries based on provided conditions")
-	case op.RuleNotProjected:
-		if e.Attribute == "" {
-			return invalidParameter("Select type ALL_ATTRIBUTES is not supported for global secondary index %s "+
-				"because its projection type is not ALL", e.Index)
-		}
-		return invalidParameter("Global secondary index %s does not project [%s]", e.Index, e.Attribute)
+	case op.RuleNotProjected: // [tableReader] has seen to single attributes
+		return invalidParameter("Select type ALL_ATTRIBUTES is not supported for global secondary index %s "+
+			"because its projection type is not ALL", e.Index)
 	}
 	if worded := wordStatement(e); worded != nil {
 		return worded

@@ -58,6 +58,21 @@ var ops = [...]struct {
 // String spells the operator or function.
 func (op Op) String() string { return ops[op].name }
 
+// Indexable reports whether the values that pass the test are one range of keys.
+func (op Op) Indexable() bool { return op <= BeginsWith && op != NotEqual && op != In }
+
+// Mirror returns the comparison that holds with its operands exchanged, and
+// reports whether op is a comparison.
+func (op Op) Mirror() (Op, bool) {
+	if op > GreaterOrEqual {
+		return op, false
+	}
+	return [...]Op{
+		Equal: Equal, NotEqual: NotEqual,
+		Less: Greater, LessOrEqual: GreaterOrEqual, Greater: Less, GreaterOrEqual: LessOrEqual,
+	}[op], true
+}
+
 // Condition is a test of an item. The nil condition is true.
 type Condition struct {
 	Op Op
@@ -126,6 +141,19 @@ func (c *Condition) paths(yield func(Path) bool) bool {
 		}
 	}
 	return true
+}
+
+// Hide returns a copy of the condition that takes some top-level attributes for
+// absent, and no longer has their paths. It can be matched but not checked.
+func (c *Condition) Hide(hidden func(name string) bool) *Condition {
+	if c == nil {
+		return nil
+	}
+	blind := &Condition{Op: c.Op, Operands: hideOperands(c.Operands, hidden)}
+	for _, term := range c.Terms {
+		blind.Terms = append(blind.Terms, term.Hide(hidden))
+	}
+	return blind
 }
 
 // Match reports whether the item meets the condition. The zero Item is an

@@ -77,3 +77,15 @@ func (o *Operand) paths(yield func(Path) bool) bool {
 	}
 	return o.Form != FormAttr || yield(o.Path)
 }
+
+// hideOperands returns a copy of operands, with an absent constant in place of
+// each hidden attribute.
+func hideOperands(operands []Operand, hidden func(name string) bool) (blind []Operand) {
+	for _, o := range operands {
+		if o.Args = hideOperands(o.Args, hidden); o.Form == FormAttr && hidden(o.Path.Name) {
+			o = Const(attr.Value{})
+		}
+		blind = append(blind, o)
+	}
+	return blind
+}

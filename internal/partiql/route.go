@@ -68,20 +68,13 @@ func newRoute(s *Statement, schema *op.Schema) (*route, error) {
 	return r, r.arrange(s)
 }
 
-// mirrored is the comparison that holds with its operands exchanged.
-var mirrored = map[expr.Op]expr.Op{
-	expr.Equal: expr.Equal,
-	expr.Less:  expr.Greater, expr.LessOrEqual: expr.GreaterOrEqual,
-	expr.Greater: expr.Less, expr.GreaterOrEqual: expr.LessOrEqual,
-}
-
 // asKeyTest reports whether c is a test that the order of a key could answer.
 func asKeyTest(c *expr.Condition) (keyTest, bool) {
-	if c.Op > expr.BeginsWith || c.Op == expr.NotEqual {
+	if !c.Op.Indexable() && c.Op != expr.In {
 		return keyTest{}, false
 	}
 	subject, t := c.Operands[0], keyTest{op: c.Op, operands: c.Operands[1:], source: c}
-	if other, ok := mirrored[c.Op]; ok && subject.Form == expr.FormConst {
+	if other, ok := c.Op.Mirror(); ok && subject.Form == expr.FormConst {
 		subject, t.op, t.operands = c.Operands[1], other, c.Operands[:1]
 	}
 	t.name = subject.Path.Name
