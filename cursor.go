@@ -1,11 +1,7 @@
 package dynabolt
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"fmt"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/op"
@@ -18,27 +14,21 @@ import (
 // its holder can read the key of the last item examined.
 type Cursor string
 
-// A cursor is, in base64, a checksum and then the key attributes as an item.
-// The checksum also covers what identifies the query.
-const (
-	cursorSumSize   = 8
-	maxCursorLength = 32 << 10 // above that of the largest keys
-)
-
+// A cursor is a token whose place is the key attributes, as an item.
 func cursorAt(last attr.Item, req *op.Range) Cursor {
 	if last.IsZero() {
 		return ""
 	}
-	raw := binary.BigEndian.AppendUint64(nil, cursorSum(last, req))
-	return Cursor(base64.RawURLEncoding.EncodeToString(append(raw, last.Data()...)))
+	return Cursor(op.SealToken(identify(req), last.Data()))
 }
 
-func cursorSum(last attr.Item, req *op.Range) uint64 {
+// identify returns what a cursor must have in common with the query it is for.
+func identify(req *op.Range) []byte {
 	identity := fmt.Appendf(make([]byte, 0, 256), "%s/%s/%d/%d/%t/", req.Table, req.Index, req.Segment, req.Segments, req.Descending)
 	for _, v := range req.Partition {
 		identity = attr.Append(identity, v)
 	}
-	return xxhash.Sum64(append(identity, last.Data()...))
+	return identity
 }
 
 // position returns the key attributes after which req starts.
@@ -46,12 +36,9 @@ func (c Cursor) position(req *op.Range) (attr.Item, error) {
 	if c == "" {
 		return attr.Item{}, nil
 	}
-	if len(c) > maxCursorLength {
-		return attr.Item{}, op.Exceeded(op.RuleStartKey, "the cursor's length", len(c), maxCursorLength)
-	}
-	if raw, err := base64.RawURLEncoding.Strict().DecodeString(string(c)); err == nil && len(raw) > cursorSumSize {
-		last := attr.ItemFromData(string(raw[cursorSumSize:]))
-		if _, err := last.Check(); err == nil && binary.BigEndian.Uint64(raw) == cursorSum(last, req) {
+	if place, ok := op.OpenToken(identify(req), string(c)); ok {
+		last := attr.ItemFromData(place)
+		if _, err := last.Check(); err == nil {
 			return last, nil
 		}
 	}

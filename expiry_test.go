@@ -191,3 +191,16 @@ func TestExpiryDeclarationsAreChecked(t *testing.T) {
 	_, err = dynabolt.OpenTable[dynabolt.Item](ctx, db, "logins", dynabolt.WithExpiry("uses"))
 	require.ErrorContains(t, err, `expire by "expires"`)
 }
+
+func TestTextTimeInTheExpiryAttributeIsRefused(t *testing.T) {
+	ctx, db := t.Context(), dbtest.Memory(t)
+	require.NoError(t, openLogins(t, db).Put(ctx, login{User: "ada", Token: "t"}))
+	loose, err := dynabolt.OpenTable[map[string]any](ctx, db, "logins")
+	require.NoError(t, err)
+	_, update := loose.Update(ctx, dynabolt.KeyOf("ada", "t"), dynabolt.Set("expires", time.Now()))
+	_, statement := db.Exec(ctx, `UPDATE logins SET expires = ? WHERE "user" = 'ada' AND token = 't'`, time.Now())
+	for _, err := range []error{update, statement, loose.Put(ctx, map[string]any{"user": "ada", "token": "t", "expires": time.Now()})} {
+		require.ErrorIs(t, err, dynabolt.ErrInvalid)
+		require.ErrorContains(t, err, "Unix seconds")
+	}
+}

@@ -41,7 +41,7 @@ type Engine struct {
 	tables atomic.Pointer[map[string]*table]
 
 	background sync.WaitGroup
-	sweeping   atomic.Bool
+	sweeper    *sync.Once // starts it; nil on a bare engine, which has none
 	closing    chan struct{}
 	closeOnce  sync.Once
 }
@@ -52,7 +52,7 @@ var _ op.Backend = (*Engine)(nil)
 // background work.
 func New(s *store.Store, options Options) (*Engine, error) {
 	e := bare(s, options)
-	e.sweeping.Store(false)
+	e.sweeper = new(sync.Once)
 	tables, err := e.loadTables()
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

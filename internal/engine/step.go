@@ -51,7 +51,7 @@ func newStep(t *table, w *op.Write) (s step, err error) {
 	case op.Delete, op.Check:
 	}
 	if s.old.Key, err = t.encodeKey(key); err == nil && w.Verb == op.Put {
-		err = t.checkIndexKeys(w.Item, attr.Item{})
+		err = t.checkFollowed(w, w.Item, attr.Item{})
 	}
 	s.new.Key = s.old.Key
 	return s, err
@@ -87,6 +87,17 @@ func checkUpdated(item, old attr.Item, size int, update expr.Update) (store.Entr
 	return sizedEntry(item, size)
 }
 
+// checkFollowed checks the attributes that indexes and expiry follow. A writer
+// that relies on expiry may not store a time as text, which would never expire.
+func (t *table) checkFollowed(w *op.Write, item, old attr.Item) error {
+	if name := t.Schema.Expiry.Attribute; w.Live && name != "" {
+		if v := item.Get(name); v.Kind() == attr.KindString && v != old.Get(name) {
+			return op.Invalidf(op.RuleOther, "expiry needs a number of Unix seconds, not the string %.64s", v).About(name)
+		}
+	}
+	return t.checkIndexKeys(item, old)
+}
+
 func sizedEntry(item attr.Item, size int) (store.Entry, error) {
 	if size > op.MaxItemBytes {
 		return store.Entry{}, op.Exceeded(op.RuleItemSize, "the item's size in bytes", size, op.MaxItemBytes)
@@ -120,7 +131,7 @@ func (s *step) evaluate(e *Engine, tx *txn) error {
 			break // removing from an absent item does not create it
 		}
 		if s.new, err = checkUpdated(item, old, int(s.old.Size), w.Update); err == nil {
-			err = s.table.checkIndexKeys(item, old)
+			err = s.table.checkFollowed(w, item, old)
 		}
 		if s.new.Key = s.old.Key; err != nil {
 			return err

@@ -83,7 +83,6 @@ func ignoreDamage(string, error) {}
 // bare returns an engine on s that has no tables and nothing in the background.
 func bare(s *store.Store, options Options) *Engine {
 	e := &Engine{options: options, store: s, catalog: catalog{s.Space(catalogSpace, false)}, closing: make(chan struct{})}
-	e.sweeping.Store(true) // so that no sweeper starts
 	e.tables.Store(&map[string]*table{})
 	return e
 }

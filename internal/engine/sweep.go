@@ -37,24 +37,25 @@ func (e *Engine) Sweep(ctx context.Context) error {
 
 // startSweeper starts sweeping once some table needs it.
 func (e *Engine) startSweeper(t *table) {
-	if t == nil || t.expiry == nil && t.stream == nil || e.sweeping.Swap(true) {
-		return
+	if e.sweeper != nil && t != nil && (t.expiry != nil || t.stream != nil) {
+		e.sweeper.Do(func() { e.background.Go(e.runSweeper) })
 	}
-	e.background.Go(func() {
-		ticker := time.NewTicker(sweepInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-e.closing:
-				return
-			case <-ticker.C:
-			}
-			switch err := e.Sweep(context.Background()); {
-			case errors.Is(err, store.ErrClosed), errors.Is(err, store.ErrReadOnly), errors.Is(err, store.ErrFailed):
-				return
-			case err != nil:
-				e.options.Logger.Error("sweeping expired items and stream records", "cause", err)
-			}
+}
+
+func (e *Engine) runSweeper() {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-e.closing:
+			return
+		case <-ticker.C:
 		}
-	})
+		switch err := e.Sweep(context.Background()); {
+		case errors.Is(err, store.ErrClosed), errors.Is(err, store.ErrReadOnly), errors.Is(err, store.ErrFailed):
+			return
+		case err != nil:
+			e.options.Logger.Error("sweeping expired items and stream records", "cause", err)
+		}
+	}
 }

@@ -81,7 +81,7 @@ func (m *machine) drawTable(t *rapid.T, name string) *table {
 		"note":  {{dynabolt.KindString, ""}, {dynabolt.KindString, "a"}, {dynabolt.KindString, strings.Repeat("ab", 400)}},
 		"ttl": {
 			integer(now + 1e6), integer(now + 1), integer(now + 4), {dynabolt.KindNumber, fmt.Sprint(now+8, ".5")},
-			integer(now + 15), integer(now), integer(0), integer(-1), {dynabolt.KindString, "1"},
+			integer(now + 15), integer(now), integer(0), integer(-1), {dynabolt.KindBinary, "1"},
 		},
 	}
 	if sometimes(t, "no sort key", 4) {

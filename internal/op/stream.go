@@ -84,11 +84,10 @@ type Change struct {
 }
 
 // A stream keeps the records that one of its readers has yet to get, however
-// old they are, if that reader's place is stored in the table Bookmarks.
+// old they are, if that reader's place is stored in the table Bookmarks,
+// whose partition key is the name of the stream's table.
 const (
 	Bookmarks = SystemPrefix + "bookmarks"
 
-	BookmarkTable    = "table"    // the partition key
-	BookmarkName     = "name"     // the sort key
 	BookmarkSequence = "sequence" // a number
 )

@@ -2,10 +2,7 @@ package partiql
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/binary"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/dynabolt/dynabolt/internal/attr"
 	"github.com/dynabolt/dynabolt/internal/op"
@@ -109,32 +106,24 @@ func (p *Plan) Done() bool { return p.at == len(p.reads) }
 // if the page ended between two reads, or with the plan.
 func (p *Plan) Last() attr.Item { return p.after }
 
-// A token is, in base64, a checksum, the number of a read, and the key attributes
-// after which that read goes on. The checksum also covers what identifies the
-// plan.
-const (
-	tokenSumSize   = 8
-	tokenHeadSize  = tokenSumSize + 2
-	maxTokenLength = 32 << 10 // above that of the largest keys
-)
+// A token's place is the number of a read, in two bytes, and the key attributes
+// after which that read goes on.
+const readNumberSize = 2
 
 // Token returns the plan's place as URL-safe text, which is empty at the end.
 func (p *Plan) Token() string {
 	if p.Done() {
 		return ""
 	}
-	raw := binary.BigEndian.AppendUint16(make([]byte, tokenSumSize, 256), uint16(p.at))
-	raw = append(raw, p.after.Data()...)
-	binary.BigEndian.PutUint64(raw, p.sum(raw[tokenSumSize:]))
-	return base64.RawURLEncoding.EncodeToString(raw)
+	return op.SealToken(p.identity(), string(binary.BigEndian.AppendUint16(nil, uint16(p.at)))+p.after.Data())
 }
 
-func (p *Plan) sum(place []byte) uint64 {
+func (p *Plan) identity() []byte {
 	identity := attr.Append(make([]byte, 0, 512), attr.String(p.statement.text))
 	for _, v := range p.slots {
 		identity = attr.Append(identity, v)
 	}
-	return xxhash.Sum64(append(identity, place...))
+	return identity
 }
 
 // Seek moves a new plan to a token from one with the same text and parameters.
@@ -143,9 +132,8 @@ func (p *Plan) Seek(token string) error {
 	if token == "" {
 		return nil
 	}
-	raw, err := base64.RawURLEncoding.Strict().DecodeString(token[:min(len(token), maxTokenLength)])
-	if err == nil && len(raw) >= tokenHeadSize && binary.BigEndian.Uint64(raw) == p.sum(raw[tokenSumSize:]) {
-		at, after := int(binary.BigEndian.Uint16(raw[tokenSumSize:])), attr.ItemFromData(string(raw[tokenHeadSize:]))
+	if place, ok := op.OpenToken(p.identity(), token); ok && len(place) >= readNumberSize {
+		at, after := int(binary.BigEndian.Uint16([]byte(place[:readNumberSize]))), attr.ItemFromData(place[readNumberSize:])
 		// The backend holds after to the range of its read. A Get has no range.
 		if _, err := after.Check(); err == nil && at < len(p.reads) && (after.IsZero() || p.access(&p.reads[at]) != Get) {
 			p.at, p.after = at, after
