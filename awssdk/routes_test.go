@@ -20,6 +20,7 @@ import (
 	"github.com/dynabolt/dynabolt"
 	"github.com/dynabolt/dynabolt/awssdk"
 	"github.com/dynabolt/dynabolt/internal/dbtest"
+	_ "github.com/dynabolt/dynabolt/internal/seeded"
 )
 
 type item = map[string]types.AttributeValue
