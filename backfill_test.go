@@ -107,3 +107,19 @@ func TestBackfillOutlivesItsCallAndResumesAfterClose(t *testing.T) {
 	schemaless(t, db, dynabolt.WithIndex(backfillIndex)) // which waits for it
 	assertBackfilled(t, db)
 }
+
+func TestCreateIndexReportsProgress(t *testing.T) {
+	db := dbtest.Memory(t)
+	gauges := make([]gauge, 2000)
+	for i := range gauges {
+		gauges[i] = gauge{fmt.Sprint(i), i}
+	}
+	require.NoError(t, openGauges(t, db).PutMany(t.Context(), gauges))
+	var last dynabolt.Progress
+	ctx := dynabolt.WithProgress(t.Context(), func(p dynabolt.Progress) {
+		assert.GreaterOrEqual(t, p.Done, last.Done)
+		last = p
+	})
+	require.NoError(t, db.CreateIndex(ctx, "gauges", dynabolt.IndexSpec{Name: "by-level", Partition: []dynabolt.KeyAttribute{dynabolt.NumberKey("level")}}))
+	assert.Equal(t, dynabolt.Progress{Stage: dynabolt.StageIndex, Done: 2000, Total: 2000}, last)
+}

@@ -14,6 +14,7 @@ const (
 	StageCopy     Stage = "copy"     // counts entries
 	StageCheck    Stage = "check"    // counts entries
 	StageTransfer Stage = "transfer" // counts bytes, to a writer or from a reader
+	StageIndex    Stage = "index"    // counts items, roughly, as a new index takes them in
 )
 
 // Progress says how far a long job has come in one stage.
@@ -25,9 +26,9 @@ type Progress struct {
 
 type progressKey struct{}
 
-// WithProgress returns a context whose backups, restores, checks, salvages and
-// compactions call report as they go. It is called on the caller's goroutine
-// and under no lock, so it may use the database.
+// WithProgress returns a context whose backups, restores, checks, salvages,
+// compactions and index builds call report as they go. It is called on the
+// caller's goroutine and under no lock, so it may use the database.
 func WithProgress(ctx context.Context, report func(Progress)) context.Context {
 	return context.WithValue(ctx, progressKey{}, report)
 }

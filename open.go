@@ -171,7 +171,7 @@ func (v *view) ensure(ctx context.Context, d *declaration) error {
 		}
 	}
 	for _, ix := range d.schema.Indexes {
-		if err := db.backend.AwaitIndex(ctx, name, ix.Name); err != nil {
+		if err := db.backend.AwaitIndex(ctx, name, ix.Name, StageIndex.progress(ctx)); err != nil {
 			return err
 		}
 	}

@@ -94,13 +94,14 @@ func (db *DB) DeleteTable(ctx context.Context, name string) error {
 // after a restart too, and refuses queries with [ErrIndexBuilding] until then.
 //
 // An existing item whose value is unfit for the index's key is left out of it.
+// See also [WithProgress].
 func (db *DB) CreateIndex(ctx context.Context, table string, index IndexSpec) error {
 	return db.manage(ctx, "create index", table, func() error {
 		err := db.backend.UpdateTable(ctx, table, func(s *op.Schema) error { return s.AddIndex(index.lower(s.Keys)) })
 		if err != nil {
 			return err
 		}
-		return db.backend.AwaitIndex(ctx, table, index.Name)
+		return db.backend.AwaitIndex(ctx, table, index.Name, StageIndex.progress(ctx))
 	})
 }
 

@@ -131,7 +131,7 @@ func TestAnAddedIndexIsFilledAndCounted(t *testing.T) {
 		const add = `{"@tree","AttributeDefinitions":[{"AttributeName":"x","AttributeType":"S"}],"GlobalSecondaryIndexUpdates":[{"Create":{"IndexName":"%s",
 			"KeySchema":[{"AttributeName":"x","KeyType":"HASH"}],"Projection":{"ProjectionType":"INCLUDE","NonKeyAttributes":["y"]}}}]}`
 		requireMembers(t, c.must("UpdateTable", fmt.Sprintf(add, "third")), "TableDescription.GlobalSecondaryIndexes.2.IndexStatus", "CREATING")
-		require.NoError(t, bridge.Backend(db).AwaitIndex(t.Context(), "tree", "third"))
+		require.NoError(t, bridge.Backend(db).AwaitIndex(t.Context(), "tree", "third", nil))
 		requireMembers(t, c.must("Scan", `{"@tree","IndexName":"third"}`), "Items", `[{"p":{"S":"a"},"s":{"N":"1"},"x":{"S":"in"},"y":{"N":"1"}}]`)
 		require.Equal(t, ddbapi.LimitExceeded, c.refusal("UpdateTable", fmt.Sprintf(add, "fourth")).Type)
 		requireMembers(t, c.must("UpdateTable", `{"@tree","GlobalSecondaryIndexUpdates":[{"Delete":{"IndexName":"third"}}]}`),

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -21,8 +22,9 @@ type backfill struct {
 	key  string                 // of its progress in the catalogue
 	next atomic.Pointer[string] // the first key not passed; nil if all are
 
-	done chan struct{}
-	err  error // set before done is closed
+	advanced chan struct{} // holds a token after each advance
+	done     chan struct{}
+	err      error // set before done is closed
 }
 
 // How much a backfill reads under one hold of a lock.
@@ -48,10 +50,14 @@ func (b *backfill) advance(progress string) {
 	} else {
 		b.next.Store(new(strings.TrimPrefix(progress, progressAt)))
 	}
+	select {
+	case b.advanced <- struct{}{}:
+	default:
+	}
 }
 
 func (e *Engine) loadBackfill(space *store.Space) (*backfill, error) {
-	b := &backfill{key: backfillPrefix + formatID(space.ID()), done: make(chan struct{})}
+	b := &backfill{key: backfillPrefix + formatID(space.ID()), advanced: make(chan struct{}, 1), done: make(chan struct{})}
 	progress, err := e.catalog.get(b.key)
 	b.advance(progress)
 	return b, err
@@ -151,26 +157,48 @@ func (e *Engine) backfillChunk(ix *index) (store.Position, error) {
 }
 
 // AwaitIndex implements [op.Backend].
-func (e *Engine) AwaitIndex(ctx context.Context, table, name string) error {
+func (e *Engine) AwaitIndex(ctx context.Context, table, name string, progress func(done, total int64)) error {
 	t, err := e.table(ctx, table)
 	if err != nil {
 		return err
 	}
-	switch ix := t.index(name); {
-	case ix == nil:
+	ix := t.index(name)
+	if ix == nil {
 		return &op.Error{Kind: op.ErrIndexNotFound, Table: table, Index: name}
-	case ix.backfill == nil:
-		return nil
-	default:
-		return ix.backfill.await(ctx)
 	}
+	return ix.await(ctx, progress)
 }
 
-func (b *backfill) await(ctx context.Context) error {
-	select {
-	case <-b.done:
-		return b.err
-	case <-ctx.Done():
-		return ctx.Err()
+// await waits until the index is built. Since hashes are spread evenly, how far
+// it has come through them estimates the share of the items done.
+func (ix *index) await(ctx context.Context, progress func(done, total int64)) error {
+	b := ix.backfill
+	report := func() {
+		if progress == nil {
+			return
+		}
+		total := ix.table.primary.size().Items
+		done := total
+		if b != nil {
+			if next := b.next.Load(); next != nil {
+				done = total * int64(binary.BigEndian.Uint16([]byte(*next+"\x00\x00"))) >> 16
+			}
+		}
+		progress(done, total)
+	}
+	if b == nil {
+		report()
+		return nil
+	}
+	for {
+		select {
+		case <-b.advanced:
+			report()
+		case <-b.done:
+			report()
+			return b.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }

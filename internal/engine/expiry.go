@@ -66,10 +66,8 @@ func (d deadline) passed(item attr.Item) bool {
 
 // expire deletes a table's expired items, each on condition that it still is.
 func (e *Engine) expire(ctx context.Context, t *table) error {
-	if b := t.expiry.backfill; b != nil {
-		if err := b.await(ctx); err != nil {
-			return err
-		}
+	if err := t.expiry.await(ctx, nil); err != nil {
+		return err
 	}
 	now, from := e.options.Now(), attr.Int(1)
 	if t.Schema.Expiry.SpareAncient {

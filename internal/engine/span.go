@@ -54,32 +54,8 @@ func (ix *index) querySpan(req *op.Range) (store.Span, error) {
 	for _, v := range req.Equal {
 		prefix = attr.AppendKey(prefix, v)
 	}
-	all := string(prefix)
-	span := store.Span{Start: all, End: attr.PrefixEnd(all)}
-	if !req.Bound.Value.Exists() {
-		return span, nil
-	}
-
-	switch at := string(attr.AppendKey(prefix, req.Bound.Value)); req.Bound.Op {
-	case expr.Equal:
-		span.Start, span.End = at, attr.PrefixEnd(at)
-	case expr.Less:
-		span.End = at
-	case expr.LessOrEqual:
-		span.End = attr.PrefixEnd(at)
-	case expr.Greater:
-		span.Start = attr.PrefixEnd(at)
-	case expr.GreaterOrEqual:
-		span.Start = at
-	case expr.Between:
-		span.Start, span.End = at, attr.PrefixEnd(string(attr.AppendKey(prefix, req.Bound.Upper)))
-	case expr.BeginsWith:
-		span.Start = string(attr.AppendKeyPrefix(prefix, req.Bound.Value))
-		span.End = attr.PrefixEnd(span.Start)
-	default:
-		return span, op.Invalidf(op.RuleKeyCondition, "that operator cannot be used on a key")
-	}
-	return span, nil
+	start, end := req.Bound.Keys(prefix)
+	return store.Span{Start: start, End: end}, nil
 }
 
 func (ix *index) checkKeyCondition(req *op.Range) *op.Error {
@@ -110,6 +86,8 @@ func (ix *index) checkKeyCondition(req *op.Range) *op.Error {
 		return nil
 	}
 	switch a := keys.Sort[len(req.Equal)]; {
+	case !bound.Op.Indexable():
+		return op.Invalidf(op.RuleKeyCondition, "%s cannot be used on a key", bound.Op)
 	case bound.Value.Kind() != a.Kind:
 		return errKeyKind(a, bound.Value)
 	case bound.Op == expr.BeginsWith && a.Kind == attr.KindNumber:

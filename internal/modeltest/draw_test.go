@@ -129,7 +129,7 @@ func (tb *table) drawValue(t *rapid.T, name string) value { return pick(t, name,
 
 // drawField may return a value that no index on the attribute accepts.
 func (tb *table) drawField(t *rapid.T, name string) value {
-	if name != "count" && sometimes(t, "unfit", 64) {
+	if name != "count" && name != "ttl" && sometimes(t, "unfit", 64) {
 		return pick(t, name, value{dynabolt.KindString, ""}, value{dynabolt.KindBinary, ""}, value{dynabolt.KindString, "a"}, integer(1))
 	}
 	return tb.drawValue(t, name)

@@ -38,8 +38,9 @@ type Backend interface {
 	// UpdateTable lets change edit a copy of a table's schema, and adopts it.
 	// An added index is built in the background.
 	UpdateTable(ctx context.Context, table string, change func(*Schema) error) error
-	// AwaitIndex returns once an index has been built.
-	AwaitIndex(ctx context.Context, table, index string) error
+	// AwaitIndex returns once an index has been built. Meanwhile it tells
+	// progress, unless that is nil, how many items are done, of about how many.
+	AwaitIndex(ctx context.Context, table, index string, progress func(done, total int64)) error
 	DeleteTable(ctx context.Context, table string) error
 
 	Close() error
@@ -106,6 +107,33 @@ type Bound struct {
 	Op    expr.Op // a comparison other than NotEqual, Between or BeginsWith
 	Value attr.Value
 	Upper attr.Value // of Between
+}
+
+// Keys returns the byte forms of the keys that start with prefix and go on with
+// a value in the bound: those from start up to end. It may append to prefix.
+func (b *Bound) Keys(prefix []byte) (start, end string) {
+	start = string(prefix)
+	end = attr.PrefixEnd(start)
+	if !b.Value.Exists() {
+		return start, end
+	}
+	switch at := string(attr.AppendKey(prefix, b.Value)); b.Op {
+	case expr.Less:
+		return start, at
+	case expr.LessOrEqual:
+		return start, attr.PrefixEnd(at)
+	case expr.Greater:
+		return attr.PrefixEnd(at), end
+	case expr.GreaterOrEqual:
+		return at, end
+	case expr.Between:
+		return at, attr.PrefixEnd(string(attr.AppendKey(prefix, b.Upper)))
+	case expr.BeginsWith:
+		start = string(attr.AppendKeyPrefix(prefix, b.Value))
+		return start, attr.PrefixEnd(start)
+	default:
+		return at, attr.PrefixEnd(at)
+	}
 }
 
 // Page is the answer to a Range.

@@ -139,25 +139,8 @@ func spanOf(r read) span {
 	for _, v := range r.equal {
 		prefix = attr.AppendKey(prefix, v)
 	}
-	s := span{r, string(prefix), attr.PrefixEnd(string(prefix))}
-	at := string(attr.AppendKey(prefix, r.bound.Value))
-	switch r.bound.Op {
-	case expr.Less:
-		s.end = at
-	case expr.LessOrEqual:
-		s.end = attr.PrefixEnd(at)
-	case expr.Greater:
-		s.start = attr.PrefixEnd(at)
-	case expr.GreaterOrEqual:
-		s.start = at
-	case expr.Between:
-		s.start, s.end = at, attr.PrefixEnd(string(attr.AppendKey(prefix, r.bound.Upper)))
-	case expr.BeginsWith:
-		s.start = string(attr.AppendKeyPrefix(prefix, r.bound.Value))
-		s.end = attr.PrefixEnd(s.start)
-	default: // no bound
-	}
-	return s
+	start, end := r.bound.Keys(prefix)
+	return span{r, start, end}
 }
 
 // merge puts the reads in order, and joins those that overlap so that no item
