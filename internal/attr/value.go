@@ -196,9 +196,6 @@ func (v Value) Len() int {
 	return n
 }
 
-// Concat returns the elements of list a followed by those of list b.
-func Concat(a, b Value) Value { return Value{KindList, a.data + b.data} }
-
 // Compare orders two values of one ordered kind: strings and binaries by
 // their bytes, numbers by value.
 func Compare(a, b Value) int { return strings.Compare(a.data, b.data) }

@@ -13,8 +13,6 @@ import (
 // entries in local indexes. A table with a local index keeps each collection's
 // size, in decimal, in a space of its own, because DynamoDB limits it.
 
-type collectionKey = itemKey
-
 // collection is what a write set does to one collection.
 type collection struct {
 	before, after int64
@@ -25,7 +23,7 @@ type collection struct {
 // size holds still meanwhile, because the step's table partition is locked.
 func (w *writeSet) growCollection(s *step, bytes int64) error {
 	partitionKey := s.old.Key[:attr.HashSize+strings.IndexByte(s.old.Key[attr.HashSize:], 0)+1]
-	key := collectionKey{s.table.collections, partitionKey}
+	key := itemKey{s.table.collections, partitionKey}
 	c := w.collections[key]
 	if c == nil {
 		p := key.space.Partition(partitionKey)
@@ -37,7 +35,7 @@ func (w *writeSet) growCollection(s *step, bytes int64) error {
 		}
 		size, _ := strconv.ParseInt(stored.Value, 10, 64) // 0 if absent
 		if w.collections == nil {
-			w.collections = map[collectionKey]*collection{}
+			w.collections = map[itemKey]*collection{}
 		}
 		c = &collection{before: size, after: size}
 		w.collections[key] = c

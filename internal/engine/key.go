@@ -9,9 +9,16 @@ import (
 // keySpace is enough for most keys to be built on the stack.
 const keySpace = 128
 
-// checkKeyValue checks one value of a key. limit depends on its side.
+// fitsKey reports whether v can be one value of a key. limit depends on its side.
+func fitsKey(a op.KeyAttribute, v attr.Value, limit int) bool {
+	return v.Kind() == a.Kind && v.Data() != "" && len(v.Data()) <= limit
+}
+
+// checkKeyValue says why a value fails fitsKey, or returns nil.
 func checkKeyValue(a op.KeyAttribute, v attr.Value, limit int) *op.Error {
 	switch size := len(v.Data()); {
+	case fitsKey(a, v, limit):
+		return nil
 	case !v.Exists():
 		return op.Invalidf(op.RuleKeyMissing, "the key needs it").About(a.Name)
 	case v.Kind() != a.Kind:
@@ -20,10 +27,9 @@ func checkKeyValue(a op.KeyAttribute, v attr.Value, limit int) *op.Error {
 		err := op.Invalidf(op.RuleKeyEmpty, "a key cannot be empty").About(a.Name)
 		err.Expected = a.Kind
 		return err
-	case size > limit:
+	default:
 		return op.Exceeded(op.RuleKeySize, "the key's size in bytes", size, limit).About(a.Name)
 	}
-	return nil
 }
 
 func errKeyKind(a op.KeyAttribute, v attr.Value) *op.Error {
@@ -61,12 +67,9 @@ func (t *table) encodeKey(key op.Key) (string, error) {
 // own attributes and then the table key, which makes it unique. It reports
 // false if the item lacks one of them or has an unfit value there.
 func (ix *index) appendKey(dst []byte, tableKey string, item attr.Item) ([]byte, bool) {
-	fits := func(a op.KeyAttribute, v attr.Value, limit int) bool {
-		return v.Kind() == a.Kind && v.Data() != "" && len(v.Data()) <= limit
-	}
 	var partition [op.MaxKeyAttributes]attr.Value
 	for i, a := range ix.Keys.Partition {
-		if partition[i] = item.Get(a.Name); !fits(a, partition[i], op.MaxPartitionKeyBytes) {
+		if partition[i] = item.Get(a.Name); !fitsKey(a, partition[i], op.MaxPartitionKeyBytes) {
 			return nil, false
 		}
 	}
@@ -77,7 +80,7 @@ func (ix *index) appendKey(dst []byte, tableKey string, item attr.Item) ([]byte,
 	}
 	for _, a := range ix.Keys.Sort {
 		v := item.Get(a.Name)
-		if !fits(a, v, op.MaxSortKeyBytes) {
+		if !fitsKey(a, v, op.MaxSortKeyBytes) {
 			return nil, false
 		}
 		dst = attr.AppendKey(dst, v)

@@ -33,7 +33,7 @@ type writeSet struct {
 	reader      store.Reader
 	mutations   []store.Mutation
 	itemsLocked int // mutations of items, which come first and are locked already
-	collections map[collectionKey]*collection
+	collections map[itemKey]*collection
 	records     []pendingRecord
 	bill        bill
 }
