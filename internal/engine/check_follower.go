@@ -34,12 +34,12 @@ func (t *table) followers() (all []*follower) {
 	for _, ix := range t.indexes {
 		f := &follower{
 			space: ix.space, index: ix.Name, noun: "the item's entry", subject: sameKey,
-			found: func(e store.Entry) uint64 { return fingerprint(ix.elided(e)) },
+			found: func(e store.Entry) uint64 { return fingerprint(ix.referring(ix.elided(e))) },
 			due: func(item store.Entry) (string, uint64) {
 				if !ix.backfill.passed(item.Key) {
 					return "", 0
 				}
-				entry := ix.entryFor(item)
+				entry := ix.referring(ix.entryFor(item))
 				return entry.Key, fingerprint(entry)
 			},
 		}

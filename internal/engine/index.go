@@ -15,7 +15,9 @@ type index struct {
 	space     *store.Space
 	keyNames  []string       // of the table's key and its own
 	projected []string       // nil if it holds whole items
-	keyParts  []attr.KeyPart // of its keys, if it projects nothing else; otherwise nil
+	keyParts  []attr.KeyPart // of its entries' keys; nil if it is primary or hidden
+	keysOnly  bool           // whether those are all that it projects
+	refers    bool           // whether it stores references: see index_reference.go
 	capacity  *capacityState // nil unless it is its own payer
 	throttle  *throttle      // its payer's; nil if no limit is enforced
 	insights  *insightLog    // nil unless it is its own payer, with Contributor Insights
@@ -74,16 +76,16 @@ const inKey = "-"
 
 // elided returns an entry as the index stores it.
 func (ix *index) elided(e store.Entry) store.Entry {
-	if ix.keyParts != nil {
+	if ix.keysOnly {
 		e.Value = inKey
 	}
 	return e
 }
 
-// itemIn returns what one of the index's entries projects. In format 1 that was always
-// its value. A range calls it for each entry, where a copy of e would stall the processor.
+// itemIn returns what one of the index's entries projects, or the keys if it is a reference.
+// A range calls it for each entry, where a copy of e would stall the processor.
 func (ix *index) itemIn(e *store.Entry) attr.Item {
-	if e.Value == inKey {
+	if e.Value == inKey || e.Value == inTable {
 		return attr.ItemOfKey(e.Key, ix.keyParts)
 	}
 	return attr.ItemFromData(e.Value)
@@ -108,7 +110,7 @@ func (ix *index) maintain(w *writeSet, s *step) error {
 // addChanges adds a step's mutations of an index, and returns them.
 func (w *writeSet) addChanges(ix *index, s *step) []store.Mutation {
 	from := len(w.Mutations)
-	w.Mutations = ix.appendChanges(w.Mutations, s.old, s.new)
+	w.Mutations = ix.appendStored(w.Mutations, s.old, s.new)
 	if n := len(w.Mutations); n > from && w.Mutations[n-1].Value != "" {
 		w.Mutations[n-1].Follows, s.lastPut = s.lastPut, int32(n)
 	}

@@ -100,6 +100,7 @@ type pager struct {
 	bytes        int
 	fetched      halfUnits
 	fetchedBytes int
+	followed     bool   // whether the item being visited came by a reference, and so may be kept
 	stop         string // the key at which the page ended early
 	err          error
 }
@@ -155,7 +156,7 @@ func (e *Engine) read(ctx context.Context, req *backend.Range, tx *txn, r *store
 
 // readPartition reads p at one moment, with the items that its entries need.
 func (g *pager) readPartition(p *store.Partition, span store.Span) error {
-	if !g.fetch && !g.peek {
+	if g.index.primary() {
 		return g.reader.Read(p, func() error { return g.walk(p, span) })
 	}
 	needed := span
@@ -192,12 +193,17 @@ func (g *pager) visit(entry store.Entry) bool {
 	item := projected
 	g.page.Scanned++
 	g.bytes += int(entry.Size)
-	if g.fetch || g.peek {
-		item, g.err = g.fetchItem(item)
-		if g.err != nil {
-			g.stop = g.reader.Keep(entry.Key)
-			return false
-		}
+	g.followed = entry.Value == inTable
+	switch {
+	case g.followed:
+		item, g.err = g.follow(projected)
+		projected = item
+	case g.fetch || g.peek:
+		item, g.err = g.fetchItem(projected)
+	}
+	if g.err != nil {
+		g.stop = g.reader.Keep(entry.Key)
+		return false
 	}
 	if !item.IsZero() && (req.Filter == nil || req.Filter.Match(item)) && !g.deadline.passed(item) {
 		g.page.Matched++
@@ -220,19 +226,29 @@ func (g *pager) visit(entry store.Entry) bool {
 }
 
 func (g *pager) keep(item attr.Item) {
-	g.page.Items = append(g.page.Items, attr.ItemFromData(g.reader.Keep(item.Data())))
+	if !g.followed {
+		item = attr.ItemFromData(g.reader.Keep(item.Data()))
+	}
+	g.page.Items = append(g.page.Items, item)
+}
+
+// holdItem holds the table's partition for an item with some keys, and returns its place.
+func (g *pager) holdItem(keys attr.Item) (items *store.Partition, key string, err error) {
+	t := g.index.table
+	key, err = t.encodeKey(t.Schema.KeyOf(keys))
+	if err != nil {
+		return nil, "", err
+	}
+	items = t.primary.space.Partition(key)
+	return items, key, g.reader.Hold(items)
 }
 
 // fetchItem returns the whole item behind an entry of a partial index. It is zero
 // if the index lags, and the item has left that place in it.
 func (g *pager) fetchItem(partial attr.Item) (attr.Item, error) {
 	t := g.index.table
-	key, err := t.encodeKey(t.Schema.KeyOf(partial))
+	items, key, err := g.holdItem(partial)
 	if err != nil {
-		return attr.Item{}, err
-	}
-	items := t.primary.space.Partition(key)
-	if err := g.reader.Hold(items); err != nil {
 		return attr.Item{}, err
 	}
 	entry, err := g.tx.load(t, key, g.reader)

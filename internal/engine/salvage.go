@@ -174,14 +174,17 @@ func (s *salvage) copyTable(ctx context.Context, t *table, to *draft) error {
 	return nil
 }
 
-// walkIndexes visits what the partial indexes of a table, or else the others,
-// hold of its items, under their table keys.
+// walkIndexes visits the parts of a table's items that its indexes hold, or else the
+// whole items, under their table keys.
 func (s *salvage) walkIndexes(ctx context.Context, t *table, partial bool, visit func(store.Entry) error) error {
 	for _, ix := range t.indexes {
-		if ix.Partial != partial {
+		if ix.Partial && !partial {
 			continue
 		}
 		err := s.snapshot.Walk(ctx, ix.space.ID(), func(e store.Entry) error {
+			if whole := !ix.Partial && e.Value != inTable; whole == partial {
+				return nil
+			}
 			item := ix.itemIn(&e)
 			if _, err := item.Check(); err == nil {
 				if e.Key, err = t.encodeKey(t.Schema.KeyOf(item)); err == nil {

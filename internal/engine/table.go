@@ -48,8 +48,10 @@ func (e *Engine) newTable(def definition, old *table) (*table, error) {
 		if spec.Partial {
 			ix.projected = slices.Concat(ix.keyNames, spec.Include)
 		}
-		if spec.Partial && len(spec.Include) == 0 && !ix.hidden() {
+		if !ix.hidden() {
 			ix.keyParts = keyParts(slices.Concat(spec.Keys.All(), s.Keys.All()))
+			ix.keysOnly = spec.Partial && len(spec.Include) == 0
+			ix.refers = e.store.OnDisk()
 		}
 		was := old.index(spec.Name)
 		switch {
@@ -61,7 +63,7 @@ func (e *Engine) newTable(def definition, old *table) (*table, error) {
 			e.provision(ix, was, cmp.Or(spec.Throughput, s.Throughput), spec.Scaling, spec.Insights)
 		}
 		if spec.Building {
-			b, err := e.addBuild(t, old, build{name: spec.Name, space: ix.space, appendChanges: ix.appendChanges})
+			b, err := e.addBuild(t, old, build{name: spec.Name, space: ix.space, appendChanges: ix.appendStored})
 			if err != nil {
 				return nil, err
 			}

@@ -145,6 +145,9 @@ func (s *Store) Wait(position Position) error {
 	return s.disk.log.Wait(position)
 }
 
+// OnDisk reports whether the store has a file.
+func (s *Store) OnDisk() bool { return s.disk != nil }
+
 // Closed reports whether Close has been called.
 func (s *Store) Closed() bool { return s.closed.Load() }
 
