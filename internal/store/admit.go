@@ -41,16 +41,25 @@ func (d *disk) admit(ctx context.Context, n need) error {
 	if d.following.Load() {
 		return errFollowing
 	}
+	if err := d.awaitBuffers(ctx); err != nil {
+		return err
+	}
+	return d.reserve(ctx, n)
+}
+
+// awaitBuffers returns once the buffers and the log are not full. Writers take turns at it.
+func (d *disk) awaitBuffers(ctx context.Context) error {
+	if err := d.line.take(ctx); err != nil {
+		return err
+	}
+	defer d.line.Unlock()
 	for {
 		room := d.room.subscribe()
 		if err := cmp.Or(d.writable(), d.refusal()); err != nil {
 			return err
 		}
-		if err := d.startLog(); err != nil {
+		if err := d.startLog(); err != nil || !d.full() {
 			return err
-		}
-		if !d.full() {
-			return d.reserve(ctx, n)
 		}
 		d.checkpointDue.send()
 		select {
@@ -62,7 +71,7 @@ func (d *disk) admit(ctx context.Context, n need) error {
 	}
 }
 
-// full reports whether writers must wait for a checkpoint or a merge.
+// full reports whether writers must wait for a checkpoint.
 func (d *disk) full() bool {
 	return d.buffered.Load() >= d.bound.Load() || d.log.Used() >= d.BufferSize
 }

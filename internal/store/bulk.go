@@ -6,9 +6,7 @@ import (
 	"strings"
 
 	"github.com/dynabolt/dynabolt/internal/nocopy"
-	"github.com/dynabolt/dynabolt/internal/store/datafile"
 	"github.com/dynabolt/dynabolt/internal/store/kv"
-	"github.com/dynabolt/dynabolt/internal/store/run"
 	"github.com/dynabolt/dynabolt/internal/store/wal"
 )
 
@@ -75,7 +73,7 @@ func compareListed(a, b listedEntry) int {
 }
 
 // writeListed is writeFrozen for a space's sorted list.
-func writeListed(w *datafile.Writer, space *Space, list []listedEntry, older run.Stack) error {
+func (f *flusher) writeListed(space *Space, list []listedEntry) error {
 	// The entries lie all over the records, and each would be a miss of the cache.
 	const together, usualBytes = 16, 512
 	hashed := space.hashed.Load()
@@ -85,7 +83,7 @@ func writeListed(w *datafile.Writer, space *Space, list []listedEntry, older run
 			nocopy.Prefetch(nocopy.Start(e.Value), min(len(e.Value), usualBytes))
 		}
 		for _, e := range entries {
-			if err := writeEntry(w, space.id, e.Entry, hashed, older); err != nil {
+			if err := f.writeEntry(space.id, e.Entry, hashed); err != nil {
 				return err
 			}
 		}

@@ -6,8 +6,6 @@ import (
 
 	"github.com/dynabolt/dynabolt/internal/dberr"
 	"github.com/dynabolt/dynabolt/internal/store/boltfile"
-	"github.com/dynabolt/dynabolt/internal/store/datafile"
-	"github.com/dynabolt/dynabolt/internal/store/run"
 	"github.com/dynabolt/dynabolt/internal/store/seal"
 	"github.com/dynabolt/dynabolt/internal/store/vfs"
 	"github.com/dynabolt/dynabolt/internal/store/wal"
@@ -127,11 +125,11 @@ func (f *Follower) Checkpoint(at Point) error {
 	if err == nil {
 		change.Mark = at.mark()
 		sorted := f.sortListed()
-		err = d.flush(spaces, change, func(w *datafile.Writer, space *Space, older run.Stack) error {
+		err = d.flush(spaces, change, func(to *flusher, space *Space) error {
 			if list := sorted[space.id]; list != nil {
-				return writeListed(w, space, <-list, older)
+				return to.writeListed(space, <-list)
 			}
-			return writeFrozen(w, space, older)
+			return to.writeFrozen(space)
 		})
 	}
 	if err != nil {

@@ -84,7 +84,7 @@ func TestGapsHideNoEntry(t *testing.T) {
 			}
 			spaces, change, err := s.disk.freeze(s.disk.file.Load().Mark())
 			require.NoError(t, err)
-			finish = func() { require.NoError(t, s.disk.flush(spaces, change, writeFrozen)) }
+			finish = func() { require.NoError(t, s.disk.flush(spaces, change, (*flusher).writeFrozen)) }
 		}
 		set("v", keys)(rt)
 		rt.Repeat(map[string]func(*rapid.T){

@@ -47,23 +47,43 @@ func fold(runs run.Stack, least int64) (from, to int) {
 	return 0, 0
 }
 
+// weigh estimates the bytes that the entries of a tally take in runs.
+func weigh(t Tally) int64 {
+	const overhead = 64 // a key, a checksum and a slot
+	return t.Size + overhead*t.Count
+}
+
 // dead returns the weight of the entries in the file that a merge of all its runs would
 // drop, and of those that it would keep.
 func (m *merger) dead() (dead, live int64) {
-	stored, live := m.disk.file.Load().Weights()
-	return stored - live, live
+	file := m.disk.file.Load()
+	live = weigh(file.Live())
+	return weigh(file.Runs().Tally()) - live, live
 }
 
-// wasteful reports whether it is time to merge all runs: with one more checkpoint, a
-// third of the file would be dead.
+// tolerated returns how much weight may be dead. That keeps the file within twice the size of
+// its entries, unless they are so small that their overhead leaves too little for it.
+func (m *merger) tolerated() int64 {
+	live := m.disk.file.Load().Live()
+	return max(weigh(live)/2, live.Size*9/5-weigh(live))
+}
+
+// wasteful reports whether it is time to merge all runs: with one more checkpoint, too
+// much would be dead.
 func (m *merger) wasteful() bool {
-	dead, live := m.dead()
-	return dead > int64(m.disk.SegmentSize)/4 && dead+min(dead, m.disk.lastRun.Load()) > live/2
+	dead, _ := m.dead()
+	return dead > int64(m.disk.SegmentSize)/4 && dead+min(dead, m.disk.lastRun.Load()) > m.tolerated()
 }
 
-// behind reports whether writers must slow down, lest the runs grow too many or the
-// file too large.
-func (m *merger) behind() bool {
-	dead, live := m.dead()
-	return m.movable() > maxRuns || m.floor == 0 && dead > live/2+m.disk.BufferSize/8
+// headroom returns the weight that a checkpoint may add before merging is behind, with the
+// runs too many or the file too large.
+func (m *merger) headroom() int64 {
+	switch dead, _ := m.dead(); {
+	case m.movable() > maxRuns:
+		return 0
+	case m.floor > 0: // so nothing can be done about the dead
+		return noMerge
+	default:
+		return m.tolerated() - dead
+	}
 }

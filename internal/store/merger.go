@@ -32,6 +32,10 @@ type merger struct {
 
 	waiting atomic.Int32 // for the turn, which the background work then gives up
 	merges  atomic.Int64 // those finished
+
+	// See pace.go.
+	leeway  atomic.Int64
+	stepped broadcast
 }
 
 // idleAfter is how long there must have been no write for the store to be idle.
@@ -66,15 +70,6 @@ func (m *merger) run() {
 		if err != nil {
 			return
 		}
-	}
-}
-
-// makeWay waits for the merges under way, if the file is wasteful and so small that one
-// more checkpoint could make it twice its live size. Such a file merges quickly.
-func (m *merger) makeWay() {
-	if _, live := m.dead(); m.wasteful() && m.disk.buffered.Load() > live/4 {
-		m.turn.Lock()
-		m.turn.Unlock() //nolint:staticcheck // a barrier
 	}
 }
 
@@ -113,7 +108,7 @@ func (m *merger) finish() error {
 // there are none or goOn returns false. The turn is held.
 func (m *merger) catchUp(choose plan, wasteful, goOn func() bool) error {
 	d := m.disk
-	defer m.pace(d.BufferSize)
+	defer m.paceCheckpoints(noMerge)
 	var err error
 	for merged := true; merged && err == nil; {
 		if m.floor == 0 && m.fullAt <= d.checkpoints.Load() && wasteful() {
@@ -196,7 +191,7 @@ func (m *merger) merge(under, inputs int, goOn func() bool) error {
 			return d.fail(err)
 		}
 		m.retire(slices.DeleteFunc(job.Passed(from), func(s *run.Segment) bool { return slices.Contains(reused, s) }))
-		m.pace(m.allowance())
+		m.paceCheckpoints(m.headroom())
 		if _, err := m.mergeAbove(under+len(present), tier, goOn); err != nil {
 			return err
 		}
@@ -217,19 +212,4 @@ func (m *merger) retire(segments []*run.Segment) {
 		}
 	}
 	m.disk.file.Load().Release(segments)
-}
-
-// allowance returns the bound on the buffers until the next step. While merging is
-// behind, writers may add only a fraction of what each step does.
-func (m *merger) allowance() int64 {
-	d := m.disk
-	if !m.behind() {
-		return d.BufferSize
-	}
-	return min(d.BufferSize, d.buffered.Load()+int64(d.SegmentSize)/2)
-}
-
-func (m *merger) pace(bound int64) {
-	m.disk.bound.Store(bound)
-	m.disk.room.send()
 }

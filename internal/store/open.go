@@ -58,12 +58,13 @@ func Open(path string, options Options) (_ *Store, err error) {
 func newDisk(path string, bolt *boltfile.File, options Options) *disk {
 	d := &disk{
 		Options: options, store: NewMemory(), path: path, bolt: bolt,
-		reserving: newTurn(), checkpointing: newTurn(), compacting: newTurn(),
+		line: newTurn(), reserving: newTurn(), checkpointing: newTurn(), compacting: newTurn(),
 		checkpointDue: newWakeUp(), stop: make(chan struct{}),
 	}
 	d.store.disk = d
 	d.store.wrapper.Store(&options.Wrapper)
 	d.merger = merger{disk: d, turn: newTurn(), due: newWakeUp()}
+	d.merger.leeway.Store(noMerge)
 	d.bound.Store(d.BufferSize)
 	return d
 }

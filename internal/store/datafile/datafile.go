@@ -28,7 +28,7 @@ import (
 type File struct {
 	runs atomic.Pointer[run.Stack]
 	room atomic.Int64 // see Room
-	live atomic.Int64 // see Weights
+	live atomic.Pointer[kv.Tally]
 
 	ballast atomic.Int64
 	key     atomic.Pointer[seal.Key]
@@ -73,9 +73,11 @@ func newFile(bolt *boltfile.File, c *contents, pageSize int64) *File {
 	f := &File{bolt: bolt, pageSize: pageSize, manifest: c.manifest, slots: c.slots, spaces: c.spaces, segments: c.segments, users: 1}
 	f.key.Store(c.key)
 	f.mapping = vfs.NewMap(bolt.Handle)
+	var live kv.Tally
 	for _, space := range c.spaces {
-		f.live.Add(weigh(space.Tally))
+		addLive(&live, space, +1)
 	}
+	f.live.Store(&live)
 	return f
 }
 
@@ -232,7 +234,9 @@ func (f *File) commit(change Change) (added *run.Segment, _ error) {
 		return nil, err
 	}
 
-	f.eachSpaceChange(change, func(_ kv.SpaceID, space Space, sign int64) { f.live.Add(sign * weigh(space.Tally)) })
+	live := f.Live()
+	f.eachSpaceChange(change, func(_ kv.SpaceID, space Space, sign int64) { addLive(&live, space, sign) })
+	f.live.Store(&live)
 	if len(change.Spaces) > 0 || len(change.Dropped) > 0 {
 		f.spaces = maps.Clone(f.spaces) // versions share it
 	}

@@ -5,15 +5,14 @@ import (
 	"github.com/dynabolt/dynabolt/internal/store/run"
 )
 
-// weigh estimates the bytes that the entries of a tally take in runs.
-func weigh(t kv.Tally) int64 {
-	const overhead = 64 // a key, a checksum and a slot
-	return t.Size + overhead*t.Count
-}
+// Live counts the entries in the runs that are not hidden, deleted or dropped.
+func (f *File) Live() kv.Tally { return *f.live.Load() }
 
-// Weights estimates the bytes in the runs, and the part of them that is not hidden,
-// deleted or dropped. The two are equal if nothing is.
-func (f *File) Weights() (stored, live int64) { return weigh(f.Runs().Tally()), f.live.Load() }
+// addLive adds a space's tally to Live, or with a sign of -1 takes it away.
+func addLive(live *kv.Tally, space Space, sign int64) {
+	live.Count += sign * space.Count
+	live.Size += sign * space.Size
+}
 
 // slack is how much more than it needs the file grows by.
 func (f *File) slack() int {

@@ -10,6 +10,9 @@ import (
 // A Writer adds a new run to a file. It commits each segment as it fills, so that no
 // commit is long, but the run is part of the file only from Finish on.
 type Writer struct {
+	// Stored, unless nil, is called after each segment that Add has filled.
+	Stored func()
+
 	file     *File
 	newest   kv.Position
 	builder  *run.Builder
@@ -29,6 +32,9 @@ func (w *Writer) Add(space kv.SpaceID, e kv.Entry, hashed bool) error {
 		if err := w.Flush(); err != nil {
 			return err
 		}
+		if w.Stored != nil {
+			w.Stored()
+		}
 	}
 	w.builder.Add(space, e, hashed)
 	w.tally.Count++
@@ -37,8 +43,8 @@ func (w *Writer) Add(space kv.SpaceID, e kv.Entry, hashed bool) error {
 	return nil
 }
 
-// Weight returns what the entries so far add to [File.Weights].
-func (w *Writer) Weight() int64 { return weigh(w.tally) }
+// Tally counts the entries so far.
+func (w *Writer) Tally() kv.Tally { return w.tally }
 
 // Flush stores what is in the builder as a segment.
 func (w *Writer) Flush() error {

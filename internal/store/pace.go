@@ -1,0 +1,41 @@
+package store
+
+import "math"
+
+// When writes come faster than the disk takes them, each stage sets the pace of the one
+// before it: a merge that of a checkpoint, and a checkpoint that of the writers. So
+// every writer waits a little, and none for a whole checkpoint or merge.
+
+// paceWriters bounds the buffers while a checkpoint has passed some of the frozen bytes.
+// Writers may take a quarter of the free room at once, and the rest as it goes on.
+func (d *disk) paceWriters(passed int64) {
+	frozen := d.frozen.Load()
+	withheld := 0.75 * float64(d.BufferSize-frozen) * float64(frozen-passed) / float64(max(1, frozen))
+	d.setBound(d.BufferSize - max(0, int64(withheld)))
+}
+
+func (d *disk) setBound(bound int64) {
+	d.bound.Store(bound)
+	d.room.send()
+}
+
+// noMerge is the leeway while no merge is under way.
+const noMerge = math.MaxInt64
+
+// paceCheckpoints sets the weight that a checkpoint may add before it waits for steps.
+func (m *merger) paceCheckpoints(leeway int64) {
+	m.leeway.Store(leeway)
+	m.stepped.send()
+}
+
+// awaitSteps holds up a checkpoint that has added some weight, if merging is behind. Two
+// steps to a segment are enough for a merge to gain on it.
+func (m *merger) awaitSteps(added int64) {
+	for range 2 {
+		stepped := m.stepped.subscribe()
+		if added <= m.leeway.Load() {
+			return
+		}
+		<-stepped
+	}
+}
