@@ -65,7 +65,7 @@ func (m *merger) dead() (dead, live int64) {
 // its entries, unless they are so small that their overhead leaves too little for it.
 func (m *merger) tolerated() int64 {
 	live := m.disk.file.Load().Live()
-	return max(weigh(live)/2, live.Size*9/5-weigh(live))
+	return max(weigh(live)/2, live.Size*17/10-weigh(live))
 }
 
 // wasteful reports whether it is time to merge all runs: with one more checkpoint, too

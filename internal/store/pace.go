@@ -28,10 +28,11 @@ func (m *merger) paceCheckpoints(leeway int64) {
 	m.stepped.send()
 }
 
-// awaitSteps holds up a checkpoint that has added some weight, if merging is behind. Two
-// steps to a segment are enough for a merge to gain on it.
+// awaitSteps holds up a checkpoint that has added some weight, while merging is behind. It
+// waits only for more steps than a segment can cause, or a long merge would stop all writes.
 func (m *merger) awaitSteps(added int64) {
-	for range 2 {
+	const mostSteps = 8
+	for range mostSteps {
 		stepped := m.stepped.subscribe()
 		if added <= m.leeway.Load() {
 			return
