@@ -89,5 +89,9 @@ func (e *stored) parse(data []byte, at int) bool {
 
 // read parses and verifies the entry at an offset.
 func (s *Segment) read(e *stored, at int) bool {
-	return e.parse(s.data, at+sumSize) && le.Uint32(s.data[at:]) == crc32.Update(s.seed(at, e.space), castagnoli, s.data[at+sumSize:e.end])
+	if !e.parse(s.data, at+sumSize) {
+		return false
+	}
+	s.fetchIfLong(at, e.end)
+	return le.Uint32(s.data[at:]) == crc32.Update(s.seed(at, e.space), castagnoli, s.data[at+sumSize:e.end])
 }

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"sync/atomic"
+	"time"
 
 	"github.com/dynabolt/dynabolt/internal/dberr"
 	"github.com/dynabolt/dynabolt/internal/nocopy"
 	"github.com/dynabolt/dynabolt/internal/store/kv"
 	"github.com/dynabolt/dynabolt/internal/store/seal"
+	"github.com/dynabolt/dynabolt/internal/store/vfs"
 )
 
 // A segment is a header, the entries, a directory of their groups, and a hash
@@ -188,4 +190,25 @@ func (s *Segment) prefetch(at, n int) {
 	if at < len(s.data) {
 		nocopy.Prefetch(&s.data[at], min(n, len(s.data)-at))
 	}
+}
+
+// fetchIfLong loads all of a long entry at once. Verifying it would wait for one page, and
+// one cache line, after another.
+func (s *Segment) fetchIfLong(start, end int) {
+	const long = 12 << 10
+	if end-start >= long {
+		s.fetch(start, end)
+	}
+}
+
+// fetch asks the disk for some bytes only if the middle one has had to come from there,
+// since asking costs a tenth of a read that is cached.
+func (s *Segment) fetch(start, end int) {
+	const diskRead = 10 * time.Microsecond // at least
+	began := time.Now()
+	s.prefetch((start+end)/2, 1)
+	if time.Since(began) > diskRead {
+		vfs.ReadAhead(s.data[start:end])
+	}
+	s.prefetch(start, end-start)
 }
