@@ -1,6 +1,10 @@
 package store
 
-import "github.com/dynabolt/dynabolt/internal/store/run"
+import (
+	"math"
+
+	"github.com/dynabolt/dynabolt/internal/store/run"
+)
 
 // This file says which runs to merge and when. Each merge costs a rewrite, and each
 // run that is left costs every read a little.
@@ -80,7 +84,7 @@ func (m *merger) wasteful() bool {
 func (m *merger) headroom() int64 {
 	switch dead, _ := m.dead(); {
 	case m.movable() > maxRuns:
-		return 0
+		return math.MinInt64
 	case m.floor > 0: // so nothing can be done about the dead
 		return noMerge
 	default:

@@ -28,13 +28,14 @@ func (m *merger) paceCheckpoints(leeway int64) {
 	m.stepped.send()
 }
 
-// awaitSteps holds up a checkpoint that has added some weight, while merging is behind. It
-// waits only for more steps than a segment can cause, or a long merge would stop all writes.
+// awaitSteps holds up a checkpoint that has added some weight, for more steps the further
+// that is beyond its leeway. Even so, a long merge does not stop it.
 func (m *merger) awaitSteps(added int64) {
 	const mostSteps = 8
-	for range mostSteps {
+	perStep := weigh(m.disk.file.Load().Live()) / 32
+	for steps := range int64(mostSteps) {
 		stepped := m.stepped.subscribe()
-		if added <= m.leeway.Load() {
+		if added-steps*perStep <= m.leeway.Load() {
 			return
 		}
 		<-stepped
