@@ -65,7 +65,7 @@ func newDisk(path string, bolt *boltfile.File, options Options) *disk {
 	d.store.wrapper.Store(&options.Wrapper)
 	d.merger = merger{disk: d, turn: newTurn(), due: newWakeUp()}
 	d.merger.leeway.Store(noMerge)
-	d.bound.Store(d.BufferSize)
+	d.paceWriters(0)
 	return d
 }
 

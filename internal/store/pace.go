@@ -6,16 +6,14 @@ import "math"
 // before it: a merge that of a checkpoint, and a checkpoint that of the writers. So
 // every writer waits a little, and none for a whole checkpoint or merge.
 
-// paceWriters bounds the buffers while a checkpoint has passed some of the frozen bytes.
-// Writers may take a quarter of the free room at once, and the rest as it goes on.
+// paceWriters bounds the buffers, now that a checkpoint has passed some of the frozen bytes,
+// if there are any. Writers may take a quarter of their room at once, and the rest as it goes on.
 func (d *disk) paceWriters(passed int64) {
 	frozen := d.frozen.Load()
-	withheld := 0.75 * float64(d.BufferSize-frozen) * float64(frozen-passed) / float64(max(1, frozen))
-	d.setBound(d.BufferSize - max(0, int64(withheld)))
-}
-
-func (d *disk) setBound(bound int64) {
-	d.bound.Store(bound)
+	kept := d.BufferSize / 8 * 3 // for the writers during the next checkpoint
+	room := d.BufferSize - max(frozen, kept)
+	ahead := float64(max(0, frozen-passed)) / float64(max(1, frozen))
+	d.bound.Store(frozen + room - int64(0.75*ahead*float64(max(0, room))))
 	d.room.send()
 }
 

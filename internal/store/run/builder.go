@@ -106,7 +106,16 @@ func (b *Builder) addPlain(key Key, e kv.Entry, hashed bool) {
 		b.hashed = append(b.hashed, hashedKey{hashOf(key), uint32(at)})
 	}
 	b.data = appendEntry(le.AppendUint32(b.data, 0), &s)
-	le.PutUint32(b.data[at:], crc32.Update(b.header.seed(at, key.Space), castagnoli, b.data[at+sumSize:]))
+	var long []byte
+	if len(e.Value) >= longValue {
+		long = b.data[len(b.data)-len(e.Value):]
+	}
+	sum := crc32.Update(b.header.seed(at, key.Space), castagnoli, b.data[at+sumSize:len(b.data)-len(long)])
+	le.PutUint32(b.data[at:], sum)
+	if long != nil {
+		b.data = le.AppendUint32(b.data, crc32.Update(sum, castagnoli, long))
+		b.header.flags |= longFlag
+	}
 }
 
 func sharedBytes(a, b string) (n int) {

@@ -26,6 +26,7 @@ type cursor struct {
 	entry   *kv.Entry  // the current one
 	at, n   int
 	entries [groupEntries]kv.Entry
+	last    stored       // of those, if it is long: see verify
 	keys    []byte       // of those entries that share bytes
 	loaded  int          // groups so far
 	buffer  *seal.Buffer // for sealed groups: see scratch
@@ -124,14 +125,15 @@ func (c *cursor) load() error {
 	if c.loaded == readAheadAfter || c.loaded > readAheadAfter && (c.group == 0 || c.group == int(s.groups)-1) {
 		s.readAhead()
 	}
+	c.last.long = false
 	if s.Sealed() {
 		return c.loadSealed(s)
 	}
 	s.prefetch(at, min(end-at, 2*groupBytes))
 	var e stored
 	var previous string
-	for c.n, c.keys = 0, c.keys[:0]; at < end && c.n < groupEntries; at = e.end {
-		if !s.read(&e, at) || e.starts != (c.n == 0) || e.shared > len(previous) {
+	for c.n, c.keys = 0, c.keys[:0]; at < end && c.n < groupEntries && !e.long; at = e.end {
+		if !s.readKey(&e, at) || e.starts != (c.n == 0) || e.shared > len(previous) {
 			return c.stepOver(s.corrupt("an entry fails its checksum"))
 		}
 		if e.shared > 0 {
@@ -144,6 +146,17 @@ func (c *cursor) load() error {
 		return s.corrupt("the directory is malformed")
 	}
 	c.space = e.space
+	if e.long {
+		c.last = e
+	}
+	return nil
+}
+
+// verify verifies the current entry's value, which load has done unless it is long.
+func (c *cursor) verify() error {
+	if s := c.segments[c.segment]; c.last.long && c.at == c.n-1 && !s.valueSound(&c.last) && c.wanted.has(c.space) {
+		return s.corrupt("an entry fails its checksum")
+	}
 	return nil
 }
 
@@ -242,6 +255,9 @@ func (c *cursor) stepGroup(by int) (bool, error) {
 func (s *Segment) search(key Key) (kv.Entry, error) {
 	c := cursor{segments: []*Segment{s}, wanted: interest{space: key.Space}}
 	if err := c.seek(0, key, key.prefix()); err != nil || c.key() != key {
+		return kv.Entry{}, err
+	}
+	if err := c.verify(); err != nil {
 		return kv.Entry{}, err
 	}
 	return *c.entry, nil

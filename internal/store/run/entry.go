@@ -13,7 +13,14 @@ import (
 // Otherwise it is one more than the bytes that its key shares with the key before.
 // Then come the lengths of the rest of the key and of the value, and as a varint the
 // size less the value's length.
-const sumSize = 4
+//
+// A long value is left out of that checksum, and followed by one of its own. So a walk
+// or a merge passes over it unread, if it is out of range or a newer entry hides it.
+const (
+	sumSize   = 4
+	longValue = 8 << 10
+	longFlag  = 2 // in the first word of the header, if the segment has such a checksum
+)
 
 // A stored is an entry as a segment has it. Its Key lacks the shared bytes.
 type stored struct {
@@ -22,6 +29,9 @@ type stored struct {
 	starts bool // a group
 	shared int
 	end    int // the offset of the next entry
+
+	sum  uint32 // its first checksum
+	long bool   // whether it has a second
 }
 
 // share takes from the key what it has in common with the one before.
@@ -89,9 +99,29 @@ func (e *stored) parse(data []byte, at int) bool {
 
 // read parses and verifies the entry at an offset.
 func (s *Segment) read(e *stored, at int) bool {
+	return s.readKey(e, at) && (!e.long || s.valueSound(e))
+}
+
+// readKey is read, but leaves a long value unverified.
+func (s *Segment) readKey(e *stored, at int) bool {
 	if !e.parse(s.data, at+sumSize) {
 		return false
 	}
-	s.fetchIfLong(at, e.end)
-	return le.Uint32(s.data[at:]) == crc32.Update(s.seed(at, e.space), castagnoli, s.data[at+sumSize:e.end])
+	summed := e.end
+	e.sum, e.long = le.Uint32(s.data[at:]), len(e.Value) >= longValue && s.flags&longFlag != 0
+	if e.long {
+		summed -= len(e.Value)
+		e.end += sumSize
+	}
+	return e.sum == crc32.Update(s.seed(at, e.space), castagnoli, s.data[at+sumSize:summed])
+}
+
+// valueSound verifies a long value.
+func (s *Segment) valueSound(e *stored) bool {
+	if e.end > len(s.data) {
+		return false
+	}
+	end := e.end - sumSize
+	s.fetch(end-len(e.Value), end)
+	return le.Uint32(s.data[end:]) == crc32.Update(e.sum, castagnoli, nocopy.Bytes(e.Value))
 }

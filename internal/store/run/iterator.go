@@ -52,7 +52,7 @@ func (it *iterator) release() {
 	for _, c := range it.all {
 		c.wanted = interest{}
 		if c.segments != nil {
-			c.segments = nil
+			c.segments, c.last = nil, stored{}
 			clear(c.entries[:])
 		}
 	}
@@ -145,7 +145,14 @@ func (it *iterator) next() *cursor {
 		return nil
 	}
 	it.current = best
-	return it.cursors[best]
+	c := it.cursors[best]
+	if c.last.long {
+		if err := c.verify(); err != nil {
+			it.fail(err)
+			return nil
+		}
+	}
+	return c
 }
 
 // unmixed returns the segment that the current entry starts, if no other run has a

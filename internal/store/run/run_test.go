@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	segmentSize = 6 << 10
+	segmentSize = 10 << 10
 	spaces      = 4
 )
 
@@ -74,6 +74,9 @@ func randomStack(random *rand.Rand, dataKey *seal.Key, runs int) (stack run.Stac
 			e := kv.Entry{Key: key.Key}
 			if random.IntN(5) > 0 {
 				e.Value, e.Size = fmt.Sprint(age, strings.Repeat("v", random.IntN(1<<random.IntN(10)))), 1+random.Int32N(500)
+			}
+			if e.Value != "" && random.IntN(150) == 0 {
+				e.Value += strings.Repeat("long", 2100)
 			}
 			written[key], all[key] = e, e
 		}
@@ -226,6 +229,28 @@ func TestMergeToTheBottomKeepsOnlyWhatIsLive(t *testing.T) {
 	maps.DeleteFunc(want, func(key run.Key, e kv.Entry) bool { return key.Space == 1 || e.Value == "" })
 	require.EqualValues(t, len(want), run.Stack{run.New(output, run.Key{})}.Tally().Count)
 	require.Empty(t, m.Rest())
+}
+
+func TestDamageToALongValueMattersOnlyWhileItShows(t *testing.T) {
+	stackOn := func(under run.Stack, entries ...kv.Entry) run.Stack {
+		b := run.NewBuilder(run.SegmentSize, nil)
+		for _, e := range entries {
+			b.Add(1, e, false)
+		}
+		return under.Under([]*run.Segment{finish(b, 1)})
+	}
+	a, b, c := kv.Entry{Key: "a", Value: "v"}, kv.Entry{Key: "b", Value: strings.Repeat("v", 20_000)}, kv.Entry{Key: "c", Value: "v"}
+	stack := stackOn(nil, a, b, c)
+	stack[0].Segments[0].Bytes()[10_000]++
+
+	_, err := stack.Get(run.Key{Space: 1, Key: "b"}, false)
+	require.ErrorIs(t, err, dberr.ErrCorrupt)
+	_, err = walk(new(run.Walker), stack, 1, kv.Span{Descending: true})
+	require.ErrorIs(t, err, dberr.ErrCorrupt)
+
+	entries, err := walk(new(run.Walker), stackOn(stack, b), 1, kv.Span{})
+	require.NoError(t, err)
+	require.Equal(t, []kv.Entry{a, b, c}, entries)
 }
 
 // FuzzSegment overwrites a little of one segment. No read may give a wrong answer,

@@ -157,7 +157,9 @@ func (s *Segment) openGroup(buffer *seal.Buffer, at int) (entries []byte, end in
 		return nil, 0
 	}
 	end = at + lengthSize + int(length)
-	s.fetchIfLong(at, end)
+	if length >= longValue {
+		s.fetch(at, end)
+	}
 	entries, _ = s.sealing.Open(buffer, s.data[at+lengthSize:end], at)
 	return entries, end
 }

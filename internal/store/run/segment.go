@@ -89,7 +89,7 @@ func parseHeader(b []byte) (header, error) {
 		return header{}, kv.Corruptf("a segment's header fails its checksum")
 	}
 	word := func(i int) uint32 { return le.Uint32(b[len(magic)+4*i:]) }
-	if word(0)&^sealedFlag != 0 {
+	if word(0)&^(sealedFlag|longFlag) != 0 {
 		return header{}, fmt.Errorf("%w: a segment is compressed, sealed or stamped in a way that this version does not know", dberr.ErrFormat)
 	}
 	return header{
@@ -192,17 +192,9 @@ func (s *Segment) prefetch(at, n int) {
 	}
 }
 
-// fetchIfLong loads all of a long entry at once. Verifying it would wait for one page, and
-// one cache line, after another.
-func (s *Segment) fetchIfLong(start, end int) {
-	const long = 12 << 10
-	if end-start >= long {
-		s.fetch(start, end)
-	}
-}
-
-// fetch asks the disk for some bytes only if the middle one has had to come from there,
-// since asking costs a tenth of a read that is cached.
+// fetch loads a long value all at once, where verifying it would wait for one page and one
+// cache line after another. It asks the disk for it only if the middle byte has had to come
+// from there, since asking costs a tenth of a read that is cached.
 func (s *Segment) fetch(start, end int) {
 	const diskRead = 10 * time.Microsecond // at least
 	began := time.Now()

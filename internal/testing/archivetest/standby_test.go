@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -146,6 +147,25 @@ func TestATransactionOnAStandbyNeverStraddlesAChange(t *testing.T) {
 			require.Equal(t, runs, ran)
 		})
 	}
+}
+
+func TestATransactionOnAStandbySeesItsMomentOfALargeItem(t *testing.T) {
+	s := inFolder(t)
+	large := account{Name: "large", Branch: "far", Note: strings.Repeat("n", 50_000)}
+	require.NoError(t, s.table.Put(t.Context(), large))
+	s.sync()
+	standby := s.standby(dbtest.Path(t))
+	far := accountsOf(t, standby).Index("by-branch").Query("far")
+	require.NoError(t, standby.Transact(t.Context(), func(ctx context.Context) error {
+		for range 2 {
+			found, err := far.First(ctx)
+			require.NoError(t, err)
+			require.Equal(t, large, found)
+			require.NoError(t, s.table.Delete(t.Context(), dynabolt.KeyOf(large.Name)))
+			requireFollows(s, standby)
+		}
+		return nil
+	}))
 }
 
 func TestAStandbysStreamWakesItsReaderAcrossAGap(t *testing.T) {

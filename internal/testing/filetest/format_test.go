@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -175,10 +176,13 @@ func writeSpecimen(t *testing.T, name string) {
 	overWire(t, db, "TransactWriteItems", specimenRequest, nil)
 	syncsToCrash.Store(store.Partitions / 2) // a backfill syncs for each partition
 	require.NoError(t, db.CreateIndex(ctx, "orders", unfinishedIndex))
+	packSpecimen(t, name, image)
+}
 
+func packSpecimen(t *testing.T, name string, files fs.FS) {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
-	require.NoError(t, w.AddFS(image))
+	require.NoError(t, w.AddFS(files))
 	require.NoError(t, w.Close())
 	require.NoError(t, os.WriteFile(specimenArchive(name), archive.Bytes(), 0o600))
 }
@@ -194,12 +198,16 @@ func unpackSpecimen(t *testing.T, name string) (string, *dbtest.Clock) {
 	return path, clock
 }
 
-func TestFormats(t *testing.T) {
+func requireLittleEndian(t *testing.T) {
 	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
 		t.Skip("the specimen's bbolt pages are little-endian")
 	}
+}
+
+func TestFormats(t *testing.T) {
+	requireLittleEndian(t)
 	require.True(t, slices.ContainsFunc(specimens, isPresent))
-	if isPresent(*rewriteSpecimen) {
+	if isPresent(*rewriteSpecimen) && slices.Contains(specimens, *rewriteSpecimen) {
 		writeSpecimen(t, *rewriteSpecimen)
 	}
 	for _, name := range specimens {

@@ -78,7 +78,7 @@ func (m *machine) drawTable(t *rapid.T, name string) *table {
 		"n":     drawValues(t, dynabolt.KindNumber, 2, 4),
 		"b":     drawValues(t, dynabolt.KindBinary, 2, 4),
 		"count": {integer(0), integer(1), integer(-1)},
-		"note":  {{dynabolt.KindString, ""}, {dynabolt.KindString, "a"}, {dynabolt.KindString, strings.Repeat("ab", 400)}},
+		"note":  {{dynabolt.KindString, ""}, {dynabolt.KindString, "a"}, {dynabolt.KindString, strings.Repeat("ab", 400)}, {dynabolt.KindString, strings.Repeat("large", 3400)}},
 		"ttl": {
 			integer(now + 1e6), integer(now + 1), integer(now + 4), {dynabolt.KindNumber, fmt.Sprint(now+8, ".5")},
 			integer(now + 15), integer(now), integer(0), integer(-1), {dynabolt.KindBinary, "1"},
