@@ -34,7 +34,7 @@ const (
 func noteAt(i, version int) note {
 	n := note{"book", fmt.Sprintf("%03d%s", i, strings.Repeat("-", 500)), i % 3, fmt.Sprint("version ", version)}
 	if i%20 == 7 {
-		n.Text += strings.Repeat(".", 5000)
+		n.Text += strings.Repeat(".", 5000<<(i/20)) // up to what the index only refers to
 	}
 	return n
 }

@@ -55,6 +55,9 @@ func changes(writer, step int) []record {
 		r := record{Shelf: fmt.Sprint(writer, "-", slot%8), Slot: slot, Step: step, Colour: []string{"", "red", "green", "blue"}[random.IntN(4)]}
 		if random.IntN(5) > 0 {
 			r.Body = strings.Repeat(fmt.Sprintf("%d:%d ", writer, step), 1+random.IntN(4<<random.IntN(9)))
+			if random.IntN(40) == 0 { // so that indexes refer to it, and it has two checksums
+				r.Body += strings.Repeat(".", 17_000)
+			}
 		}
 		list = append(list, r)
 	}

@@ -166,8 +166,8 @@ func TestACopyOfATableThatDoesNotFitFailsAlone(t *testing.T) {
 	for i := range 10 {
 		require.NoError(t, source.CreateIndex(ctx, "items", dbtest.GlobalOn(fmt.Sprint("copy", i), "pk")))
 	}
-	for i := range 8 {
-		require.NoError(t, wide.Put(ctx, toItem(t, attrs{"pk": "p", "sk": i, "text": strings.Repeat("x", 300_000)})))
+	for i := range 160 {
+		require.NoError(t, wide.Put(ctx, toItem(t, attrs{"pk": "p", "sk": i, "text": strings.Repeat("x", 15_000)})))
 	}
 	backup := dbtest.Path(t)
 	require.NoError(t, source.Backup(ctx, backup))

@@ -82,12 +82,15 @@ func (tb *table) drawStream(t *rapid.T) []dynabolt.TableOption {
 	}
 	s := tb.stream
 	s.view |= pick(t, "view", dynabolt.StreamNewAndOld, dynabolt.StreamNew, dynabolt.StreamOld, dynabolt.StreamKeys, dynabolt.StreamNewAndOld)
-	s.retention = pick(t, "retention", time.Hour, 5*time.Second)
+	declared := drawRetention(t)
+	s.retention = max(s.retention, declared)
 	if !s.shows(dynabolt.StreamNew) {
 		s.base = nil
 	}
-	return []dynabolt.TableOption{dynabolt.WithStream(s.view), dynabolt.WithStreamRetention(s.retention)}
+	return []dynabolt.TableOption{dynabolt.WithStream(s.view), dynabolt.WithStreamRetention(declared)}
 }
+
+func drawRetention(t *rapid.T) time.Duration { return pick(t, "retention", time.Hour, 5*time.Second) }
 
 func (m *machine) setStream(t *rapid.T) {
 	tb := m.world.pickTable(t)
@@ -98,6 +101,10 @@ func (m *machine) setStream(t *rapid.T) {
 	}
 	_, err := dynabolt.OpenTable[dynabolt.Item](t.Context(), m.db, tb.name, tb.drawStream(t)...)
 	require.NoError(t, err)
+	if sometimes(t, "set retention", 2) {
+		tb.stream.retention = drawRetention(t)
+		require.NoError(t, m.db.SetStreamRetention(t.Context(), tb.name, tb.stream.retention))
+	}
 }
 
 // drain returns the changes after a position, and the position of the last.
