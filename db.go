@@ -82,8 +82,8 @@ type Stats struct {
 	FileBytes int64 // the length of the main file
 	LogBytes  int64 // the length of the log's two files
 
-	// A checkpoint starts when LogUsed or BufferUsed is half of BufferSize, and
-	// writers wait when either is all of it.
+	// A checkpoint starts when LogUsed or BufferUsed is half of BufferSize. Neither
+	// goes far past all of it: writers that outrun checkpoints are slowed well before.
 	LogUsed, BufferUsed, BufferSize int64
 	Checkpoints                     int64 // since Open
 

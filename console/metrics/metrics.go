@@ -66,7 +66,7 @@ var (
 	logBytes    = newFamily("log_bytes", "Length of the log's files.")
 	logUsed     = newFamily("log_used_bytes", "Log that awaits a checkpoint.")
 	bufferUsed  = newFamily("buffer_used_bytes", "Writes in memory that await a checkpoint.")
-	bufferSize  = newFamily("buffer_size_bytes", "Bound on the log and on the buffer, at which writers wait.")
+	bufferSize  = newFamily("buffer_size_bytes", "Bound on the log and on the buffer. Writers are slowed as it nears.")
 	checkpoints = newFamily("checkpoints_total", "Checkpoints made.")
 	merges      = newFamily("merges_total", "Merges of sorted runs made.")
 	runs        = newFamily("runs", "Sorted runs in the file.")

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/dynabolt/dynabolt/internal/backend"
 	"github.com/dynabolt/dynabolt/internal/model/attr"
 	"github.com/dynabolt/dynabolt/internal/store"
 )
@@ -10,7 +9,8 @@ import (
 // a copy would cost far more than looking the item up does.
 //
 // A reference is still written at each change to its item, and has the item's size. So
-// capacity, conflicts and lag are as they would be with a copy.
+// capacity and conflicts are as they would be with a copy. It is always to the item as it
+// is now, since what snapshots and lag keep of a replaced entry is the whole item.
 
 const (
 	// inTable is the value of a reference. The entry's key says which item it is to.
@@ -37,26 +37,25 @@ func (ix *index) appendStored(dst []store.Mutation, before, after store.Entry) [
 	return dst
 }
 
-// follow returns the item that a reference is to, given its keys.
-//
-// The walk has found the reference, so nothing hides it: the item has no write that lags,
-// and none of the transaction's own.
-func (g *pager) follow(keys attr.Item) (attr.Item, error) {
-	items, key, err := g.holdItem(keys)
+// placeOf returns where the table has the item with some keys.
+func (t *table) placeOf(keys attr.Item) (items *store.Partition, key string, err error) {
+	key, err = t.encodeKey(t.Schema.KeyOf(keys))
+	return t.primary.space.Partition(key), key, err
+}
+
+// referent returns the item that a reference with some keys is to. hold, unless nil,
+// is to lock that item's partition.
+func (ix *index) referent(keys attr.Item, r *store.Reader, hold func(*store.Partition) error) (attr.Item, error) {
+	items, key, err := ix.table.placeOf(keys)
+	if err == nil && hold != nil {
+		err = hold(items)
+	}
 	if err != nil {
 		return attr.Item{}, err
 	}
-	var entry store.Entry
-	if g.tx == nil {
-		entry, err = g.reader.Get(items, key)
-	} else {
-		entry, err = g.tx.view.Get(g.reader, items, key)
+	entry, err := r.Get(items, key)
+	if err == nil && entry.Value == "" {
+		err = corruptf("index %s refers to an item that the table lacks", ix.Name)
 	}
-	switch {
-	case err != nil || entry.Value != "":
-		return itemOf(entry), err
-	case g.tx != nil && g.tx.view.Torn():
-		return attr.Item{}, backend.ErrConflict
-	}
-	return attr.Item{}, corruptf("index %s refers to an item that the table lacks", g.index.Name)
+	return itemOf(entry), err
 }

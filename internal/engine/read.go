@@ -193,10 +193,10 @@ func (g *pager) visit(entry store.Entry) bool {
 	item := projected
 	g.page.Scanned++
 	g.bytes += int(entry.Size)
-	g.followed = entry.Value == inTable
+	g.followed = entry.Value == inTable && g.readsItems()
 	switch {
 	case g.followed:
-		item, g.err = g.follow(projected)
+		item, g.err = g.index.referent(projected, g.reader, g.reader.Hold)
 		projected = item
 	case g.fetch || g.peek:
 		item, g.err = g.fetchItem(projected)
@@ -220,7 +220,7 @@ func (g *pager) visit(entry store.Entry) bool {
 	if g.bytes+g.fetchedBytes < backend.PageBytes && g.page.Scanned != req.MaxScanned && (req.MaxMatched == 0 || g.page.Matched < req.MaxMatched) {
 		return true
 	}
-	g.page.Last = projected.Only(g.index.keyNames)
+	g.page.Last = g.index.itemIn(&entry).Only(g.index.keyNames)
 	g.stop = g.reader.Keep(entry.Key)
 	return false
 }
@@ -232,23 +232,20 @@ func (g *pager) keep(item attr.Item) {
 	g.page.Items = append(g.page.Items, item)
 }
 
-// holdItem holds the table's partition for an item with some keys, and returns its place.
-func (g *pager) holdItem(keys attr.Item) (items *store.Partition, key string, err error) {
-	t := g.index.table
-	key, err = t.encodeKey(t.Schema.KeyOf(keys))
-	if err != nil {
-		return nil, "", err
-	}
-	items = t.primary.space.Partition(key)
-	return items, key, g.reader.Hold(items)
+// readsItems reports whether the page needs more of its entries than their number.
+func (g *pager) readsItems() bool {
+	return !g.req.CountOnly || g.req.Filter != nil || g.deadline != deadline{}
 }
 
 // fetchItem returns the whole item behind an entry of a partial index. It is zero
 // if the index lags, and the item has left that place in it.
 func (g *pager) fetchItem(partial attr.Item) (attr.Item, error) {
 	t := g.index.table
-	items, key, err := g.holdItem(partial)
+	items, key, err := t.placeOf(partial)
 	if err != nil {
+		return attr.Item{}, err
+	}
+	if err := g.reader.Hold(items); err != nil {
 		return attr.Item{}, err
 	}
 	entry, err := g.tx.load(t, key, g.reader)

@@ -182,7 +182,7 @@ func (s *salvage) walkIndexes(ctx context.Context, t *table, partial bool, visit
 			continue
 		}
 		err := s.snapshot.Walk(ctx, ix.space.ID(), func(e store.Entry) error {
-			if whole := !ix.Partial && e.Value != inTable; whole == partial {
+			if isPartial := ix.Partial || e.Value == inTable; isPartial != partial {
 				return nil
 			}
 			item := ix.itemIn(&e)

@@ -15,6 +15,7 @@ type Standby struct {
 	engine   *Engine
 	texts    map[string]string // the definitions that the tables were built from, by key
 	streams  map[store.SpaceID]*stream
+	indexes  map[store.SpaceID]*index
 	changed  map[string]string // the definitions written since, with "" for those deleted
 	replaced bool              // whether the whole catalogue has been since
 }
@@ -22,12 +23,13 @@ type Standby struct {
 // Standby returns the watcher of an engine that nothing has used yet.
 func (e *Engine) Standby() (*Standby, error) {
 	texts, err := e.catalog.under(tablePrefix)
-	s := &Standby{engine: e, texts: texts, streams: map[store.SpaceID]*stream{}, changed: map[string]string{}}
-	s.watchStreams(e.tables.Load().all())
+	s := &Standby{engine: e, texts: texts, changed: map[string]string{}}
+	s.streams, s.indexes = map[store.SpaceID]*stream{}, map[store.SpaceID]*index{}
+	s.watch(e.tables.Load().all())
 	return s, err
 }
 
-func (s *Standby) watchStreams(tables []*table) {
+func (s *Standby) watch(tables []*table) {
 	for _, t := range tables {
 		if t.stream != nil {
 			s.streams[t.Stream] = t.stream
@@ -35,13 +37,16 @@ func (s *Standby) watchStreams(tables []*table) {
 		if t.history != nil {
 			s.streams[t.History] = t.history
 		}
+		for _, ix := range t.indexes {
+			s.indexes[ix.space.ID()] = ix
+		}
 	}
 }
 
 // Seal implements [store.Watcher].
 func (s *Standby) Seal(b *store.Batch) error {
 	s.engine.claims.pass(b.Mutations, firstTicket)
-	if err := s.engine.undo.KeepStored(b); err != nil {
+	if err := s.engine.undo.KeepStored(b, s.replacedBy); err != nil {
 		return err
 	}
 	for i := range b.Mutations {
@@ -54,6 +59,18 @@ func (s *Standby) Seal(b *store.Batch) error {
 		}
 	}
 	return nil
+}
+
+// replacedBy returns what snapshots are to keep of the entry that a mutation replaces. A
+// reference changes only with its item, so the batch has locked that too.
+func (s *Standby) replacedBy(b *store.Batch, m *store.Mutation) (string, error) {
+	old, err := b.Get(m.Partition, m.Key)
+	ix := s.indexes[m.Space()]
+	if err != nil || ix == nil || old.Value != inTable {
+		return old.Value, err
+	}
+	item, err := ix.referent(ix.itemIn(&old), &b.Reader, nil)
+	return item.Data(), err
 }
 
 // Replace implements [store.Watcher].
@@ -126,10 +143,13 @@ func (s *Standby) reload(changed map[string]string) error {
 	for _, old := range outdated {
 		delete(s.streams, old.Stream)
 		delete(s.streams, old.History)
+		for _, ix := range old.indexes {
+			delete(s.indexes, ix.space.ID())
+		}
 		old.stream.notify()
 		endBackfills(old, e.lookup(old.Schema.Name))
 	}
-	s.watchStreams(built)
+	s.watch(built)
 	e.catalogNews.notify()
 	return nil
 }

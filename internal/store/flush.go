@@ -29,6 +29,7 @@ func (d *disk) flush(spaces []*Space, change datafile.Change, write func(*flushe
 			}
 		}
 	}
+	f.endSegment()
 	if err := f.writer.Finish(change); err != nil {
 		return err
 	}

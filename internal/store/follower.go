@@ -165,9 +165,9 @@ func (f *Follower) Promote(tap Tap) {
 	d.following.Store(false)
 }
 
-// KeepStored is [Undo.Keep] for mutations that do not say what they replace. Their
-// partitions are locked.
-func (u *Undo) KeepStored(b *Batch) error {
+// KeepStored is [Undo.Keep] for mutations that do not say what they replace, which
+// replaced then reads. Their partitions are locked.
+func (u *Undo) KeepStored(b *Batch, replaced func(*Batch, *Mutation) (value string, err error)) error {
 	if u.stamp.Load() == 0 {
 		return nil
 	}
@@ -176,11 +176,11 @@ func (u *Undo) KeepStored(b *Batch) error {
 		if m.dropsSpace() {
 			continue
 		}
-		old, err := b.Get(m.Partition, m.Key)
+		old, err := replaced(b, m)
 		if err != nil {
 			return err
 		}
-		m.Versioned, m.OldValue = true, old.Value
+		m.Versioned, m.OldValue = true, old
 	}
 	u.Keep(b.Mutations, inFile)
 	return nil

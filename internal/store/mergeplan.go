@@ -65,8 +65,9 @@ func (m *merger) dead() (dead, live int64) {
 	return weigh(file.Runs().Tally()) - live, live
 }
 
-// tolerated returns how much weight may be dead. That keeps the file within twice the size of
-// its entries, unless they are so small that their overhead leaves too little for it.
+// tolerated returns how much weight may be dead. The file is to stay within twice the size of
+// its entries, so the runs get 1.7 times it, and the rest is for free pages and overshoot.
+// Small entries' overhead would leave too little of that.
 func (m *merger) tolerated() int64 {
 	live := m.disk.file.Load().Live()
 	return max(weigh(live)/2, live.Size*17/10-weigh(live))
@@ -86,7 +87,7 @@ func (m *merger) headroom() int64 {
 	case m.movable() > maxRuns:
 		return math.MinInt64
 	case m.floor > 0: // so nothing can be done about the dead
-		return noMerge
+		return unpaced
 	default:
 		return m.tolerated() - dead
 	}

@@ -108,7 +108,7 @@ func (m *merger) finish() error {
 // there are none or goOn returns false. The turn is held.
 func (m *merger) catchUp(choose plan, wasteful, goOn func() bool) error {
 	d := m.disk
-	defer m.paceCheckpoints(noMerge)
+	defer m.paceCheckpoints(unpaced)
 	var err error
 	for merged := true; merged && err == nil; {
 		if m.floor == 0 && m.fullAt <= d.checkpoints.Load() && wasteful() {

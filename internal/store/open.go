@@ -64,7 +64,7 @@ func newDisk(path string, bolt *boltfile.File, options Options) *disk {
 	d.store.disk = d
 	d.store.wrapper.Store(&options.Wrapper)
 	d.merger = merger{disk: d, turn: newTurn(), due: newWakeUp()}
-	d.merger.leeway.Store(noMerge)
+	d.merger.leeway.Store(unpaced)
 	d.paceWriters(0)
 	return d
 }

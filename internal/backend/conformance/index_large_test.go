@@ -89,6 +89,10 @@ func TestIndexesOfLargeItems(t *testing.T) {
 		assert.Equal(t, outline(essays[7]), outlineIn(ctx, t, onGo.StartAfter(mustPage(t, onGo.AtLeast(5).Limit(1)).LastEvaluatedKey).Limit(1)))
 		assert.Equal(t, outline(essays[1], essays[5], essays[9]), outlineIn(ctx, t, table.Index("by-rank").Query(essays[1].Author).LessThan(10)))
 
+		count, err := onGo.Count(ctx)
+		require.NoError(t, err)
+		assert.Equal(t, len(want), count)
+
 		require.NoError(t, db.CreateIndex(ctx, "essays", globalOn("later", "Topic", "ID")))
 		assert.Equal(t, outline(want...), outlineIn(ctx, t, viewOf[essay](t, db, "essays").Index("later").Query("go")))
 	})
@@ -129,6 +133,24 @@ func TestATransactionSeesItsOwnMomentOfLargeItems(t *testing.T) {
 			return nil
 		}))
 		assert.Equal(t, 2, runs, "it had read the changed item through the index")
+	})
+}
+
+func TestATransactionReadsLargeItemsThroughAnIndexNewerThanItself(t *testing.T) {
+	dbtest.EachEngine(t, func(t *testing.T, db *dynabolt.DB) {
+		table, essays := essaysOf(t, db, 2)
+		essays = append(essays, essay{Author: "new", Topic: "go", Draft: 2, Text: longText})
+		essays[0].Draft, essays[1].Draft = 3, 1
+		outside := t.Context()
+		change := sync.OnceValue(func() error {
+			return errors.Join(table.PutMany(outside, essays), db.CreateIndex(outside, "essays", globalOn("late", "Topic", "Draft")))
+		})
+		require.NoError(t, db.Transact(outside, func(ctx context.Context) error {
+			require.NoError(t, errOf(table.Get(ctx, essays[0].key())))
+			require.NoError(t, change())
+			assert.Equal(t, outline(essays[1], essays[2], essays[0]), outlineIn(ctx, t, table.Index("late").Query("go").Limit(5)))
+			return nil
+		}))
 	})
 }
 

@@ -2,6 +2,7 @@ package run
 
 import (
 	"hash/crc32"
+	"math"
 	"math/rand/v2"
 
 	"github.com/dynabolt/dynabolt/internal/store/kv"
@@ -54,6 +55,9 @@ func (b *Builder) Full(space kv.SpaceID, e kv.Entry) bool {
 	length := len(b.data) + len(b.directory) + len(b.hashed)/keysPerBucket*bucketSize
 	if b.key != nil {
 		length += 2 * groupOverhead // to end this group and another
+	}
+	if uint64(b.header.size)+uint64(e.Size) > math.MaxUint32 { // an entry's size may be far more than its length
+		return true
 	}
 	return !b.Empty() && (length+len(e.Key)+len(e.Value)+overhead > b.limit || space != b.space && length > b.limit/4)
 }

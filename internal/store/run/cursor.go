@@ -152,7 +152,8 @@ func (c *cursor) load() error {
 	return nil
 }
 
-// verify verifies the current entry's value, which load has done unless it is long.
+// verify verifies the current entry's value, which load has done unless it is long. As in
+// stepOver, damage to a space that is not wanted does not matter.
 func (c *cursor) verify() error {
 	if s := c.segments[c.segment]; c.last.long && c.at == c.n-1 && !s.valueSound(&c.last) && c.wanted.has(c.space) {
 		return s.corrupt("an entry fails its checksum")

@@ -231,6 +231,20 @@ func TestMergeToTheBottomKeepsOnlyWhatIsLive(t *testing.T) {
 	require.Empty(t, m.Rest())
 }
 
+func TestSizesFarBeyondTheLengthsAddUp(t *testing.T) {
+	const entries, size = 20, 1 << 30
+	var segments []*run.Segment
+	b := run.NewBuilder(segmentSize, nil)
+	for i := range entries {
+		e := kv.Entry{Key: fmt.Sprintf("%02d", i), Value: "v", Size: size}
+		if b.Full(1, e) {
+			segments = append(segments, finish(b, 1))
+		}
+		b.Add(1, e, false)
+	}
+	require.Equal(t, kv.Tally{Count: entries, Size: entries * size}, run.Stack{}.Under(append(segments, finish(b, 1))).Tally())
+}
+
 func TestDamageToALongValueMattersOnlyWhileItShows(t *testing.T) {
 	stackOn := func(under run.Stack, entries ...kv.Entry) run.Stack {
 		b := run.NewBuilder(run.SegmentSize, nil)
